@@ -1,0 +1,1 @@
+"""Everything that does I/O: commands, files and Kafka."""

@@ -1,0 +1,1 @@
+"""The schedbus command: one short module per subcommand."""

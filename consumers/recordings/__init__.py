@@ -1,0 +1,1 @@
+"""Reading and merging files of events."""

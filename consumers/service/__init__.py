@@ -1,0 +1,1 @@
+"""The long-running consumers: shards, journal and snapshots."""

@@ -1,0 +1,1 @@
+"""The engine: a pure, synchronous function from ordered events to decisions."""

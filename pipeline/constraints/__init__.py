@@ -1,0 +1,1 @@
+"""Rules about where a request may run, and the counts that they read."""

@@ -1,0 +1,1 @@
+"""YuniKorn's gangs: flags, originators, replacement and timeouts."""

@@ -1,0 +1,1 @@
+"""Who must leave so that a request that is owed room gets it."""

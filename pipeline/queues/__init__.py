@@ -1,0 +1,1 @@
+"""One queue model for both dialects: compiling configs, mapping apps, guarantees and limits."""

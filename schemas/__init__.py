@@ -1,0 +1,1 @@
+"""What goes over the wire: events, decisions and the topics that carry them."""

@@ -1,0 +1,120 @@
+"""From one record's bytes to an event. Whatever is wrong with them gives a `BadRecord`, never an exception."""
+
+import re
+from functools import cache
+from itertools import accumulate
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import from_json, to_json
+
+from schemas.events import BadRecord, Event, Source
+from schemas.limits import MAX_EVENT_BYTES, MAX_NAME_LENGTH, MAX_NESTING, MAX_RAW_BYTES
+from schemas.times import parse_time
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+_AS_BRACES = bytes.maketrans(b"[]", b"{}")
+_NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]{}")
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_ERRORS_SHOWN = 3
+
+
+def decode_event(raw: bytes) -> Event:
+    """The caller fills in what the record leaves open: `cluster`, `time`, and a bad record's `source`."""
+    if len(raw) > MAX_EVENT_BYTES:
+        return bad_record("too_large", f"the record's {len(raw)} bytes are above the limit of 4 MiB", raw)
+    if len(raw) > 2 * MAX_NESTING and nested_too_deep(raw):
+        return bad_record("too_deep", f"the record is nested deeper than the limit of {MAX_NESTING}", raw)
+    try:
+        event: Event = _validator().validate_json(raw)
+    except ValidationError as error:
+        return _second_look(raw, error)
+    return event
+
+
+def bad_record(reason: str, message: str, raw: bytes) -> BadRecord:
+    """Keeps the record's cluster and time where they can be read, and blanks its secrets."""
+    cluster = time_ms = None
+    try:
+        value = from_json(raw)
+    except ValueError:
+        value = None
+    if _blank_secrets(value):
+        raw = to_json(value)
+    if isinstance(value, dict):
+        named = value.get("cluster")
+        cluster = named if isinstance(named, str) and 0 < len(named) <= MAX_NAME_LENGTH else None
+        try:
+            time_ms = parse_time(value.get("time"))
+        except ValueError:
+            time_ms = None
+    text = raw[:MAX_RAW_BYTES].decode(errors="replace").encode()[:MAX_RAW_BYTES].decode(errors="ignore")
+    return BadRecord(
+        type="bad_record", cluster=cluster, time=time_ms, reason=reason, message=message, source=Source(), raw=text
+    )
+
+
+def nested_too_deep(raw: bytes) -> bool:
+    brackets = raw.translate(_AS_BRACES, _NOT_BRACKETS)
+    # Taking out the innermost pairs twice leaves so little of an ordinary object that it cannot be deep.
+    if brackets.replace(b"{}", b"").replace(b"{}", b"").count(b"{") <= MAX_NESTING - 2:
+        return False
+    brackets = _STRING.sub(b"", raw).translate(_AS_BRACES, _NOT_BRACKETS)
+    return any(depth > MAX_NESTING for depth in accumulate(1 if byte == 0x7B else -1 for byte in brackets))
+
+
+def describe(error: ValidationError, skip: int = 0) -> list[str]:
+    """One `field: fault` for each error, without the input, which may hold secrets."""
+    lines = []
+    for item in error.errors(include_url=False, include_input=False):
+        place = [str(part)[:80] for part in item["loc"][skip:]]
+        fault = item["msg"].removeprefix("Value error, ")
+        if item["type"].startswith("union_tag"):
+            context = item.get("ctx", {})
+            place.append(context["discriminator"].strip("'"))
+            known = f"{str(context.get('tag'))[:80]!r} is not one of {context.get('expected_tags')}"
+            fault = known if "tag" in context else "Field required"
+        if place[:1] == ["object"] and len(place) > 2:
+            del place[1]  # The union's tag, which is no field.
+        lines.append(f"{'.'.join(place)}: {fault}" if place else fault)
+    return lines
+
+
+@cache
+def _validator() -> Any:
+    return TypeAdapter(Annotated[Event, Field(discriminator="type")]).validator
+
+
+def _second_look(raw: bytes, error: ValidationError) -> Event:
+    try:
+        value = from_json(raw)
+    except ValueError as syntax:
+        return bad_record("invalid_json", f"not valid JSON: {syntax}", raw)
+    if not isinstance(value, dict):
+        return bad_record("invalid_event", "an event must be a JSON object", raw)
+    if "kind" in value and ("type" not in value or "metadata" in value):
+        stamp = {key: value[key] for key in ("cluster", "time") if key in value}
+        try:
+            event: Event = _validator().validate_json(to_json({"type": "MODIFIED", "object": value, **stamp}))
+        except ValidationError as bare_error:
+            error = bare_error
+        else:
+            return event
+    return bad_record("invalid_event", "; ".join(describe(error, skip=1)[:_ERRORS_SHOWN]), raw)
+
+
+def _blank_secrets(value: Any) -> bool:
+    """Blanks `env` values, a Secret's data and kubectl's copy of a manifest in place. True if it found any."""
+    found = False
+    if isinstance(value, dict):
+        for variable in value["env"] if isinstance(value.get("env"), list) else ():
+            if isinstance(variable, dict) and "value" in variable:
+                variable["value"], found = "", True
+        for key in (_LAST_APPLIED, *(("data", "stringData") if value.get("kind") == "Secret" else ())):
+            if key in value:
+                value[key], found = "", True
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            found |= _blank_secrets(item)
+    return found

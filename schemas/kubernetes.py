@@ -1,0 +1,269 @@
+"""Pods, Nodes and ConfigMaps as the API server sends them, cut down to the fields that the engine reads.
+
+What is not declared here is dropped on reading, so it never reaches the journal: no `env`, no foreign annotation.
+"""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic.alias_generators import to_camel
+
+from schemas.names import Name, Priority, Text
+from schemas.quantities import Quantities
+from schemas.task_groups import check_gang_size
+from schemas.times import Instant
+
+PLACEHOLDER_KEY = "internal.yunikorn.apache.org/placeholder"
+CONFIG_MAP_NAME = "yunikorn-configs"
+QUEUES_KEY = "queues.yaml"
+SETTINGS_PREFIX = "schedbus."
+
+Labels = dict[Text, Text | None]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, serialize_by_alias=True, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+class Present(Part):
+    """An object of which only the presence matters."""
+
+
+class Metadata(Part):
+    name: Name
+    resource_version: Text | None = None
+    creation_timestamp: Instant | None = None
+
+
+class OwnerReference(Part):
+    kind: Text = ""
+    name: Text = ""
+    uid: Text = ""
+    controller: bool | None = None
+
+
+class PodAnnotations(Part):
+    app_id: Text | None = Field(None, alias="yunikorn.apache.org/app-id")
+    queue: Text | None = Field(None, alias="yunikorn.apache.org/queue")
+    user_info: str | None = Field(None, alias="yunikorn.apache.org/user.info")
+    task_group_name: Text | None = Field(None, alias="yunikorn.apache.org/task-group-name")
+    task_groups: str | None = Field(None, alias="yunikorn.apache.org/task-groups")
+    gang_parameters: Text | None = Field(None, alias="yunikorn.apache.org/schedulingPolicyParameters")
+    allow_preemption: Text | None = Field(None, alias="yunikorn.apache.org/allow-preemption")
+    placeholder: Text | None = Field(None, alias=PLACEHOLDER_KEY)
+
+    _within_gang_limit = field_validator("task_groups")(check_gang_size)
+
+
+class PodMetadata(Metadata):
+    namespace: Text | None = None
+    uid: Text | None = None
+    labels: Labels | None = None
+    annotations: PodAnnotations | None = None
+    owner_references: list[OwnerReference] | None = None
+    deletion_timestamp: Instant | None = None
+
+
+class Requirement(Part):
+    key: Text
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+    values: list[Text] | None = None
+
+
+class LabelSelector(Part):
+    match_labels: Labels | None = None
+    match_expressions: list[Requirement] | None = None
+
+
+class NodeSelectorTerm(Part):
+    match_expressions: list[Requirement] | None = None
+    match_fields: list[Requirement] | None = None
+
+
+class NodeSelector(Part):
+    node_selector_terms: list[NodeSelectorTerm] | None = None
+
+
+class PodAffinityTerm(Part):
+    topology_key: Text
+    label_selector: LabelSelector | None = None
+    namespaces: list[Text] | None = None
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: list[Text] | None = None
+    mismatch_label_keys: list[Text] | None = None
+
+
+class Preferences(Part):
+    preferred: list[Present] | None = Field(None, alias="preferredDuringSchedulingIgnoredDuringExecution")
+
+
+class NodeAffinity(Preferences):
+    required: NodeSelector | None = Field(None, alias="requiredDuringSchedulingIgnoredDuringExecution")
+
+
+class PodAffinity(Preferences):
+    required: list[PodAffinityTerm] | None = Field(None, alias="requiredDuringSchedulingIgnoredDuringExecution")
+
+
+class Affinity(Part):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class SpreadConstraint(Part):
+    topology_key: Text
+    max_skew: Annotated[int, Field(ge=1, lt=2**31)]
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
+    label_selector: LabelSelector | None = None
+    match_label_keys: list[Text] | None = None
+    min_domains: int | None = None
+    node_affinity_policy: Literal["Honor", "Ignore"] | None = None
+    node_taints_policy: Literal["Honor", "Ignore"] | None = None
+
+
+class Toleration(Part):
+    key: Text | None = None
+    operator: Text | None = None
+    value: Text | None = None
+    effect: Text | None = None
+
+
+class Port(Part):
+    container_port: int | None = None
+    host_port: int | None = None
+    host_ip: Text | None = Field(None, alias="hostIP")
+    protocol: Text | None = None
+
+
+class ResourceRequirements(Part):
+    requests: Quantities | None = None
+    limits: Quantities | None = None
+
+
+class Container(Part):
+    name: Text | None = None
+    resources: ResourceRequirements | None = None
+    ports: list[Port] | None = None
+    restart_policy: Text | None = None
+
+
+class Volume(Part):
+    """The kinds of volume that can tie a pod to some nodes."""
+
+    persistent_volume_claim: Present | None = None
+    ephemeral: Present | None = None
+    csi: Present | None = None
+    aws_elastic_block_store: Present | None = None
+    azure_disk: Present | None = None
+    gce_persistent_disk: Present | None = None
+    iscsi: Present | None = None
+    rbd: Present | None = None
+
+
+class PodSpec(Part):
+    node_name: Text | None = None
+    scheduler_name: Text | None = None
+    priority: Priority | None = None
+    priority_class_name: Text | None = None
+    preemption_policy: Text | None = None
+    containers: list[Container] | None = None
+    init_containers: list[Container] | None = None
+    resources: ResourceRequirements | None = None
+    overhead: Quantities | None = None
+    host_network: bool | None = None
+    node_selector: Labels | None = None
+    affinity: Affinity | None = None
+    tolerations: list[Toleration] | None = None
+    topology_spread_constraints: list[SpreadConstraint] | None = None
+    scheduling_gates: list[Present] | None = None
+    volumes: list[Volume] | None = None
+    resource_claims: list[Present] | None = None
+
+
+class Condition(Part):
+    type: Text | None = None
+    status: Text | bool | None = None
+    reason: Text | None = None
+
+
+class ContainerStatus(Part):
+    name: Text | None = None
+    allocated_resources: Quantities | None = None
+    resources: ResourceRequirements | None = None
+
+
+class PodStatus(Part):
+    phase: Text | None = None
+    resize: Text | None = None
+    conditions: list[Condition] | None = None
+    container_statuses: list[ContainerStatus] | None = None
+    init_container_statuses: list[ContainerStatus] | None = None
+
+
+class Pod(Part):
+    kind: Literal["Pod"]
+    metadata: PodMetadata
+    spec: PodSpec | None = None
+    status: PodStatus | None = None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.metadata.namespace or 'default'}/{self.metadata.name}"
+
+    @property
+    def id(self) -> str:
+        return self.metadata.uid or self.full_name
+
+    @property
+    def finished(self) -> bool:
+        return self.status is not None and self.status.phase in ("Succeeded", "Failed")
+
+
+class NodeMetadata(Metadata):
+    labels: Labels | None = None
+
+
+class Taint(Part):
+    key: Text
+    value: Text | None = None
+    effect: Text
+
+
+class NodeSpec(Part):
+    unschedulable: bool | None = None
+    taints: list[Taint] | None = None
+
+
+class NodeStatus(Part):
+    allocatable: Quantities | None = None
+    capacity: Quantities | None = None
+    conditions: list[Condition] | None = None
+
+
+class Node(Part):
+    kind: Literal["Node"]
+    metadata: NodeMetadata
+    spec: NodeSpec | None = None
+    status: NodeStatus | None = None
+
+
+class ConfigMap(Part):
+    kind: Literal["ConfigMap"]
+    metadata: Metadata
+    data: dict[str, Any] | None = None
+
+    @property
+    def is_scheduler_config(self) -> bool:
+        return self.metadata.name == CONFIG_MAP_NAME
+
+    @model_validator(mode="after")
+    def _drop_unread_data(self) -> Self:
+        data = (self.data or {}) if self.is_scheduler_config else {}
+        self.data = {key: text for key, text in data.items() if key == QUEUES_KEY or key.startswith(SETTINGS_PREFIX)}
+        return self
+
+
+KubernetesObject = Annotated[Pod | Node | ConfigMap, Field(discriminator="kind")]

@@ -1,0 +1,34 @@
+"""Which topic carries which event and decision. Names here lack the prefix (`schedbus.`)."""
+
+from schemas.decisions import Decision
+from schemas.events import Event, Sync, WatchEvent
+
+INPUTS = ("config", "nodes", "pods", "allocations")
+"""In the order that breaks a tie in time."""
+JOURNAL = "journal"
+SNAPSHOTS = "snapshots"
+DECISIONS = "decisions"
+
+_INPUT_BY_KIND = {"Pod": "pods", "Node": "nodes", "ConfigMap": "config"}
+_INPUT_BY_FAMILY = {"node": "nodes"} | dict.fromkeys(("app", "allocation", "advice", "placement"), "allocations")
+_OUTPUT_BY_FAMILY = {
+    "placeholder": "placeholder-flags",
+    "queue": "verdicts",
+    "placement": "verdicts",
+    "preemption": "preemptions",
+    "dead_letter": "dead-letters",
+}
+OUTPUTS = (*dict.fromkeys(_OUTPUT_BY_FAMILY.values()), DECISIONS)
+
+
+def input_topic(event: Event) -> str:
+    if isinstance(event, WatchEvent):
+        return _INPUT_BY_KIND[event.object.kind]
+    if isinstance(event, Sync):
+        return event.kind or "config"
+    return _INPUT_BY_FAMILY.get(event.type.partition(".")[0], "config")
+
+
+def output_topics(decision: Decision) -> tuple[str, ...]:
+    own = _OUTPUT_BY_FAMILY.get(decision.type.partition(".")[0])
+    return (own, DECISIONS) if own else (DECISIONS,)
