@@ -135,15 +135,18 @@ class _Parser:
             if self.peek() == ":":
                 self.fail("an attribute without a source tag must stand alone")
             return ((EVERY_TAG, attribute),)
-        entries = []
-        while True:
-            while self.take(":"):
-                pass
+        self.skip_colons()
+        entries = list(self.entry())
+        while self.skip_colons() and self.peek():
             entries.extend(self.entry())
-            if self.peek() != ":" or not any(token != ":" for token in self.tokens[self.at : self.at + 64]):
-                while self.take(":"):
-                    pass
-                return tuple(entries)
+        return tuple(entries)
+
+    def skip_colons(self) -> bool:
+        """Empty entries are skipped, as in YARN."""
+        start = self.at
+        while self.take(":"):
+            pass
+        return self.at > start
 
     def at_older_entry(self) -> bool:
         """`zk=3,notin,node,zk` and `zk=3:hb=1` start with an entry; `java=8` and `java=8,11` are attributes."""

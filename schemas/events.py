@@ -196,6 +196,22 @@ class Tick(BaseEvent):
     time: Instant
 
 
+class OpenAdvice(Wire):
+    holds: dict[str, str]
+    """The node of each id that was `placed` and not `revoked`."""
+    preemptions: dict[int, tuple[str, ...]]
+    """The ids that each open preemption is for, by its `seq`."""
+
+
+class EngineChanged(BaseEvent):
+    """Journalled when this release would have decided the past differently. What was committed stands."""
+
+    type: Literal["engine.changed"]
+    seq: Version
+    """The last `seq` that was committed."""
+    advice: OpenAdvice
+
+
 class Source(Wire):
     """Where a record was read: a topic, partition and offset, or a file and line."""
 
@@ -232,6 +248,7 @@ Event = (
     | ConfigChanged
     | Sync
     | Tick
+    | EngineChanged
     | BadRecord
 )
 

@@ -52,7 +52,7 @@ class PodAnnotations(Part):
     task_groups: str | None = Field(None, alias="yunikorn.apache.org/task-groups")
     gang_parameters: Text | None = Field(None, alias="yunikorn.apache.org/schedulingPolicyParameters")
     allow_preemption: Text | None = Field(None, alias="yunikorn.apache.org/allow-preemption")
-    placeholder: Text | None = Field(None, alias=PLACEHOLDER_KEY)
+    placeholder: Text | None = Field(None, alias="internal.yunikorn.apache.org/placeholder")
 
     _within_gang_limit = field_validator("task_groups")(check_gang_size)
 
