@@ -1,0 +1,5 @@
+"""`python -m consumers` is the `schedbus` command."""
+
+from consumers.cli.main import main
+
+main()

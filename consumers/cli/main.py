@@ -1,0 +1,87 @@
+"""The `schedbus` command. A subcommand is a function in a module of its own, which keeps heavy imports inside it.
+
+Exit status: 0 done; 1 done, but with dead letters, a refused config or a difference; 2 could not run. Ctrl-C and a
+closed pipe end quietly with the shell's 130 and 141. Set SCHEDBUS_TRACEBACK=1 to see where an internal error arose.
+"""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from consumers.cli.terminal import COULD_NOT_RUN, say
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                _flush_output()
+        except BrokenPipeError:
+            raise typer.Exit(128 + signal.SIGPIPE) from None
+
+
+app = typer.Typer(
+    cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+def _register(name: str) -> None:
+    """`check-config` is `check_config` in `consumers.cli.check_config`: a function, or a Typer of subcommands."""
+    python_name = name.replace("-", "_")
+    command: Callable[..., None] = getattr(import_module(f"consumers.cli.{python_name}"), python_name)
+    if isinstance(command, typer.Typer):
+        app.add_typer(command, name=name)
+    else:
+        app.command(name)(command)
+
+
+# One line a command, in the order of --help: _register("name")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"schedbus {version('schedbus')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _schedbus(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Explained, reproducible scheduling decisions for YuniKorn and YARN clusters."""
+
+
+def _flush_output() -> None:
+    if sys.stdout is None:
+        return
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python flushes once more on exit, and would complain of the same fault again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
+def main() -> None:
+    try:
+        app(prog_name="schedbus")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except Exception as error:
+        if os.environ.get("SCHEDBUS_TRACEBACK"):
+            raise
+        fault = str(error) if isinstance(error, OSError) else f"internal error: {type(error).__name__}: {error}"
+        say(f"schedbus: {fault}")
+        sys.exit(COULD_NOT_RUN)
