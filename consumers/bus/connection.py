@@ -1,0 +1,219 @@
+"""Where the brokers are and how to log in. Each field has a `SCHEDBUS_*` variable; a value passed in wins."""
+
+import asyncio
+import os
+import re
+import socket
+import ssl
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from aiokafka.conn import create_conn
+from aiokafka.errors import (
+    BrokerResponseError,
+    IllegalSaslStateError,
+    KafkaError,
+    UnsupportedSaslMechanismError,
+)
+from aiokafka.protocol.metadata import MetadataRequest
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+_ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<name>[\w.-]+))(?::(?P<port>[0-9]{1,5}))?", re.ASCII)
+_DEFAULT_PORT = 9092
+_PREFIX = re.compile(r"[A-Za-z0-9._-]{1,200}")
+
+
+class CannotConnect(ConnectionError):
+    """The settings are unusable or no broker lets us in. The message is one line and holds no secret."""
+
+
+class Connection(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="SCHEDBUS_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    bootstrap: str
+    prefix: str = "schedbus"
+    tls: bool = False
+    """Implied by any other TLS setting."""
+    tls_ca: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_key_password: SecretStr | None = None
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    sasl_username: str | None = None
+    sasl_password: SecretStr | None = None
+    sasl_password_file: Path | None = None
+    connect_timeout: float = Field(5, gt=0, le=3600)
+
+    @classmethod
+    def from_flags(cls, **flags: Any) -> Self:
+        """A flag that is None was not given, and leaves its variable or default in force."""
+        try:
+            return cls(**{name: value for name, value in flags.items() if value is not None})
+        except ValidationError as error:
+            raise CannotConnect("; ".join(map(_describe_setting, error.errors(include_input=False)))) from None
+
+    def client_options(self) -> dict[str, Any]:
+        """Keyword arguments for any aiokafka client. They hold the password: never log them."""
+        servers = [f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in _parse(self.bootstrap)]
+        return {"bootstrap_servers": servers, "client_id": "schedbus", **self._security_options()}
+
+    async def check_reachable(self) -> None:
+        """Returns once a broker lets us in, both at a bootstrap address and at one that the cluster advertises."""
+        security = self._security_options()
+        advertised = await self._ask_any(_parse(self.bootstrap), security, "")
+        if advertised:
+            await self._ask_any(advertised, security, f", which {self.bootstrap} gives as its advertised.listeners")
+
+    @field_validator("bootstrap")
+    @classmethod
+    def _check_addresses(cls, text: str) -> str:
+        _parse(text)
+        return text
+
+    @field_validator("prefix")
+    @classmethod
+    def _check_prefix(cls, text: str) -> str:
+        if not _PREFIX.fullmatch(text):
+            raise ValueError("must be 1 to 200 of the characters of a topic name: letters, digits, '.', '_' and '-'")
+        return text
+
+    @field_validator("sasl_mechanism", mode="before")
+    @classmethod
+    def _ignore_case(cls, value: Any) -> Any:
+        return value.upper() if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _check_complete(self) -> Self:
+        if self.tls_key and not self.tls_cert:
+            raise ValueError("--tls-key needs --tls-cert")
+        sasl = (self.sasl_mechanism, self.sasl_username, self.sasl_password or self.sasl_password_file)
+        if any(sasl) and not all(sasl):
+            raise ValueError(
+                "SASL needs all of --sasl-mechanism, --sasl-username, "
+                "and a password in SCHEDBUS_SASL_PASSWORD or --sasl-password-file"
+            )
+        return self
+
+    @property
+    def _uses_tls(self) -> bool:
+        return bool(self.tls or self.tls_ca or self.tls_cert)
+
+    def _security_options(self) -> dict[str, Any]:
+        options: dict[str, Any] = {"security_protocol": "SSL" if self._uses_tls else "PLAINTEXT"}
+        if self._uses_tls:
+            options["ssl_context"] = self._tls_context()
+        if self.sasl_mechanism:
+            options |= {
+                "security_protocol": f"SASL_{options['security_protocol']}",
+                "sasl_mechanism": self.sasl_mechanism,
+                "sasl_plain_username": self.sasl_username,
+                "sasl_plain_password": self._password(),
+            }
+        return options
+
+    def _tls_context(self) -> ssl.SSLContext:
+        try:
+            context = ssl.create_default_context(cafile=self.tls_ca)
+        except OSError as error:
+            fault = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+            raise CannotConnect(f"cannot use --tls-ca {self.tls_ca}: {fault}") from None
+        if self.tls_cert:
+            # Never None: OpenSSL would ask on the terminal.
+            password = self.tls_key_password.get_secret_value() if self.tls_key_password else ""
+            try:
+                context.load_cert_chain(self.tls_cert, self.tls_key, password)
+            except OSError as error:
+                mismatch = "they are not a PEM certificate and its key, or SCHEDBUS_TLS_KEY_PASSWORD does not open it"
+                fault = mismatch if isinstance(error, ssl.SSLError) else error.strerror
+                files = f"--tls-cert {self.tls_cert} with the key in {self.tls_key or self.tls_cert}"
+                raise CannotConnect(f"cannot use {files}: {fault}") from None
+        return context
+
+    def _password(self) -> str:
+        if self.sasl_password_file is None:
+            return self.sasl_password.get_secret_value() if self.sasl_password else ""
+        try:
+            return self.sasl_password_file.read_text(encoding="utf-8-sig").rstrip("\r\n")
+        except (OSError, UnicodeError) as error:
+            fault = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+            raise CannotConnect(f"cannot read --sasl-password-file {self.sasl_password_file}: {fault}") from None
+
+    async def _ask_any(
+        self, addresses: list[tuple[str, int]], security: dict[str, Any], origin: str
+    ) -> list[tuple[str, int]]:
+        """The cluster's brokers, from whichever address answers first."""
+
+        async def ask(host: str, port: int) -> list[tuple[str, int]] | str:
+            try:
+                async with asyncio.timeout(self.connect_timeout):
+                    link = await create_conn(host, port, client_id="schedbus", **security)
+                    try:
+                        metadata = await link.send(MetadataRequest([]))
+                    finally:
+                        link.close()
+            except (OSError, KafkaError, ValueError) as error:
+                return f"{host}:{port}{origin}: {self._explain(error)}"
+            return [(broker[1], broker[2]) for broker in metadata.brokers]
+
+        attempts = [asyncio.create_task(ask(*address)) for address in addresses]
+        try:
+            for attempt in asyncio.as_completed(attempts):
+                if not isinstance(answer := await attempt, str):
+                    return answer
+            raise CannotConnect("cannot reach Kafka at " + "; ".join(str(done.result()) for done in attempts[:3]))
+        finally:
+            for task in attempts:
+                task.cancel()
+            await asyncio.gather(*attempts, return_exceptions=True)
+
+    def _explain(self, error: Exception) -> str:
+        match error:
+            case ssl.SSLCertVerificationError():
+                return f"TLS: its certificate is not trusted ({error.verify_message}); check --tls-ca and the host name"
+            case ssl.SSLError():
+                return f"the TLS handshake failed ({error.reason}); is this a TLS listener?"
+            case socket.gaierror():
+                return f"the host name is unknown ({error.strerror})"
+            case TimeoutError():
+                return f"no answer within {self.connect_timeout:g} s; is it a Kafka listener, and does it need --tls?"
+            case UnsupportedSaslMechanismError():
+                return f"authentication failed: the broker does not offer {self.sasl_mechanism}"
+            case IllegalSaslStateError():
+                return "authentication failed: this listener does not use SASL"
+            case BrokerResponseError() if self.sasl_mechanism:
+                return f"authentication failed for user {self.sasl_username!r} with {self.sasl_mechanism}"
+            case OSError() if not isinstance(error, ConnectionResetError | BrokenPipeError):
+                # asyncio gives no errno when it has tried several addresses of one name.
+                return os.strerror(error.errno).lower() if error.errno else "connection refused or no route to it"
+        return f"it closed the connection; {self._what_it_may_want()}"
+
+    def _what_it_may_want(self) -> str:
+        """A broker hangs up without a word when the protocol is not its listener's."""
+        wants = ["no TLS" if self._uses_tls else "TLS (--tls)"]
+        if self._uses_tls:
+            wants.append("another TLS client certificate" if self.tls_cert else "a TLS client certificate (--tls-cert)")
+        if not self.sasl_mechanism:
+            wants.append("SASL authentication (--sasl-mechanism)")
+        return f"the listener may expect {', or '.join(wants)}"
+
+
+def _parse(bootstrap: str) -> list[tuple[str, int]]:
+    addresses = []
+    for text in bootstrap.strip(", ").split(","):
+        found = _ADDRESS.fullmatch(text.strip())
+        # The text is not repeated: a URL given by mistake may hold a password.
+        if not found or not 0 < (port := int(found["port"] or _DEFAULT_PORT)) < 2**16:
+            raise ValueError("must be HOST:PORT, or several with commas between them, with no scheme or user")
+        addresses.append((found["ipv6"] or found["name"], port))
+    return addresses
+
+
+def _describe_setting(error: Any) -> str:
+    fault = "is required" if error["type"] == "missing" else error["msg"].removeprefix("Value error, ")
+    if not error["loc"]:
+        return str(fault)
+    name = str(error["loc"][0])
+    return f"--{name.replace('_', '-')} (or SCHEDBUS_{name.upper()}) {fault.removeprefix('Input ')}"
