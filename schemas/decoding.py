@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -12,11 +12,16 @@ from schemas.events import BadRecord, Event, Source
 from schemas.limits import MAX_EVENT_BYTES, MAX_NAME_LENGTH, MAX_NESTING, MAX_RAW_BYTES
 from schemas.times import parse_time
 
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)  # An open string matches too, or the search is quadratic.
+_STRING_OR_BRACKETS = re.compile(_STRING.pattern + rb"|([\[{]++)|([\]}]++)")
+_TOKENS_READ = 100_000
 _AS_BRACES = bytes.maketrans(b"[]", b"{}")
 _NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]{}")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _ERRORS_SHOWN = 3
+_SECRET_KEY = rb"(?:value|" + re.escape(_LAST_APPLIED.encode()) + rb")"
+_SECRET_IN_JSON = re.compile(rb'("' + _SECRET_KEY + rb'"\s*+:\s*+)"(?:[^"\\\n]++|\\.)*+"?')
+_SECRET_IN_YAML = re.compile(rb"^(( *+)(?:- )?" + _SECRET_KEY + rb":).*+(?:\n\2 ++(?!name:).*+)*+", re.MULTILINE)
 
 
 def decode_event(raw: bytes) -> Event:
@@ -38,9 +43,10 @@ def bad_record(reason: str, message: str, raw: bytes) -> BadRecord:
     try:
         value = from_json(raw)
     except ValueError:
-        value = None
-    if _blank_secrets(value):
-        raw = to_json(value)
+        value = _outer_members(raw) if reason == "too_deep" else None
+        raw = _blank_secrets_in_text(raw[:MAX_RAW_BYTES])
+    else:
+        raw = to_json(value) if _blank_secrets(value) else raw
     if isinstance(value, dict):
         named = value.get("cluster")
         cluster = named if isinstance(named, str) and 0 < len(named) <= MAX_NAME_LENGTH else None
@@ -89,18 +95,50 @@ def _second_look(raw: bytes, error: ValidationError) -> Event:
     try:
         value = from_json(raw)
     except ValueError as syntax:
-        return bad_record("invalid_json", f"not valid JSON: {syntax}", raw)
+        return bad_record("invalid_json", _encoding_fault(raw) or f"not valid JSON: {syntax}", raw)
     if not isinstance(value, dict):
         return bad_record("invalid_event", "an event must be a JSON object", raw)
     if "kind" in value and ("type" not in value or "metadata" in value):
         stamp = {key: value[key] for key in ("cluster", "time") if key in value}
         try:
-            event: Event = _validator().validate_json(to_json({"type": "MODIFIED", "object": value, **stamp}))
+            event: Event = _validator().validate_python({"type": "MODIFIED", "object": value, **stamp})
         except ValidationError as bare_error:
             error = bare_error
         else:
             return event
     return bad_record("invalid_event", "; ".join(describe(error, skip=1)[:_ERRORS_SHOWN]), raw)
+
+
+def _encoding_fault(raw: bytes) -> str | None:
+    try:
+        raw.decode()
+    except UnicodeDecodeError as error:
+        return f"not valid UTF-8 at byte {error.start + 1}: save the text as UTF-8"
+    return None
+
+
+def _outer_members(raw: bytes) -> Any:
+    """A record too deep to parse, with every nested value emptied, so that its cluster can still be read."""
+    parts, depth, start = [], 0, 0
+    for token in islice(_STRING_OR_BRACKETS.finditer(raw), _TOKENS_READ):
+        if token[1]:
+            if depth == 1:
+                parts.append(raw[start : token.start()] + b"0")
+            depth += len(token[1])
+        elif token[2]:
+            start = token.start() + depth - 1 if depth > 1 else start
+            depth -= len(token[2])
+    try:
+        return from_json(b"".join([*parts, raw[start:]]))
+    except ValueError:
+        return None
+
+
+def _blank_secrets_in_text(raw: bytes) -> bytes:
+    """Where the structure cannot be read, every `value` near an `env` may be a secret."""
+    if b"env" not in raw:
+        return raw
+    return _SECRET_IN_YAML.sub(rb'\1 ""', _SECRET_IN_JSON.sub(rb'\1""', raw))
 
 
 def _blank_secrets(value: Any) -> bool:
