@@ -53,12 +53,13 @@ class Unavailable(Exception):
 class Broker:
     """`listeners` maps the names of extra listeners to their protocols; `address(name)` tells where each listens."""
 
-    def __init__(self, listeners=None, settings=None, port=None):
+    def __init__(self, listeners=None, settings=None, port=None, format_arguments=()):
         self._classpath = f"{kafka_jars()}/*"
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self._ports = dict(zip(self._protocols, free_ports(len(self._protocols)), strict=True))
         self._ports["PLAINTEXT"] = port or self._ports["PLAINTEXT"]
         self._settings = settings or {}
+        self._format_arguments = format_arguments
         self._process = None
         self.directory = Path(tempfile.mkdtemp(prefix="schedbus-kafka-"))
         self.bootstrap = self.address("PLAINTEXT")
@@ -128,7 +129,9 @@ class Broker:
         }
         properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         (self.directory / "log4j2.properties").write_text(LOGGING)
-        _run(self._java("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", properties))
+        _run(
+            self._java("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", properties, *self._format_arguments)
+        )
 
     def _java(self, *arguments):
         log_config = f"-Dlog4j2.configurationFile={self.directory / 'log4j2.properties'}"

@@ -1,0 +1,1 @@
+"""Sources that turn a cluster's own API into events."""
