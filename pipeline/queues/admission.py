@@ -1,0 +1,65 @@
+"""Whether a queue takes an app, and which user and group accounts the app is then charged to."""
+
+from fractions import Fraction
+
+from pipeline.queues.creation import Target
+from pipeline.queues.directory import Directory, Queue
+from pipeline.queues.model import ANY, Limit, Submission
+from pipeline.queues.shares import Shares
+
+
+def entry_fault(directory: Directory, target: Target, submission: Submission) -> str | None:
+    if target.fault:
+        return target.fault
+    if not target.admits(submission.user, directory.config.rules.groups_of(submission)):
+        return "access_denied"
+    return "queue_stopped" if any(spec.stopped for spec in target.specs()) else None
+
+
+def crowding_fault(directory: Directory, shares: Shares, target: Target, user: str) -> str | None:
+    """YARN's `maximum-applications`: of the cluster, of the leaf, and of one user in the leaf."""
+    most = directory.config.max_apps
+    if most is not None and directory.root.apps >= most:
+        return "cluster_max_applications"
+    limit = next(target.specs()).app_limit
+    leaf = None if target.missing else target.anchor
+    if limit is None:
+        return None
+    most = limit.stated
+    if most is None:
+        if leaf is None or not leaf.apps:
+            return None
+        # A capacity of 0 only means no guarantee, so it bounds nothing.
+        share = max((shares.share(leaf, pool) for pool in leaf.spec.guaranteed), default=0) or 1
+        most = int(limit.base * share)
+    if (leaf.apps if leaf else 0) >= most:
+        return "queue_max_applications"
+    if limit.user_part is not None and (leaf.users.get(user, 0) if leaf else 0) >= int(most * limit.user_part):
+        return "user_max_applications"
+    return None
+
+
+def owners(leaf: Queue, user: str, groups: tuple[str, ...]) -> tuple[tuple[Queue, str], ...]:
+    accounts = []
+    group = None
+    for queue in leaf.lineage:
+        spec = queue.spec
+        if spec.user_factor is not None or user in spec.user_limits or ANY in spec.user_limits:
+            accounts.append((queue, f"user:{user}"))
+        if spec.group_limits:
+            # An app counts for one group: the first that the nearest queue names. `*` is one account for the rest.
+            group = group or next((name for name in spec.group_limits if name in groups or name == ANY), None)
+            if group in spec.group_limits:
+                accounts.append((queue, f"group:{group}"))
+    return tuple(accounts)
+
+
+def owner_limit(shares: Shares, queue: Queue, owner: str, pool: str) -> Limit | None:
+    kind, _, name = owner.partition(":")
+    spec = queue.spec
+    if kind == "group":
+        return spec.group_limits.get(name)
+    if spec.user_factor is not None:
+        weight = next((weights[name] for weights in spec.user_weights if name in weights), Fraction(1))
+        return shares.user_maximum(queue, pool, spec.user_factor * weight)
+    return spec.user_limits.get(name) or spec.user_limits.get(ANY)
