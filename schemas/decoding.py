@@ -19,6 +19,7 @@ _AS_BRACES = bytes.maketrans(b"[]", b"{}")
 _NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]{}")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _ERRORS_SHOWN = 3
+_TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING}"
 _SECRET_KEY = rb"(?:value|" + re.escape(_LAST_APPLIED.encode()) + rb")"
 _SECRET_IN_JSON = re.compile(rb'("' + _SECRET_KEY + rb'"\s*+:\s*+)"(?:[^"\\\n]++|\\.)*+"?')
 _SECRET_IN_YAML = re.compile(rb"^(( *+)(?:- )?" + _SECRET_KEY + rb":).*+(?:\n\2 ++(?!name:).*+)*+", re.MULTILINE)
@@ -29,7 +30,7 @@ def decode_event(raw: bytes) -> Event:
     if len(raw) > MAX_EVENT_BYTES:
         return bad_record("too_large", f"the record's {len(raw)} bytes are above the limit of 4 MiB", raw)
     if len(raw) > 2 * MAX_NESTING and nested_too_deep(raw):
-        return bad_record("too_deep", f"the record is nested deeper than the limit of {MAX_NESTING}", raw)
+        return bad_record("too_deep", _TOO_DEEP, raw)
     try:
         event: Event = _validator().validate_json(raw)
     except ValidationError as error:
@@ -95,6 +96,8 @@ def _second_look(raw: bytes, error: ValidationError) -> Event:
     try:
         value = from_json(raw)
     except ValueError as syntax:
+        if "recursion limit" in str(syntax):  # Brackets inside strings can hide depth from the quick check.
+            return bad_record("too_deep", _TOO_DEEP, raw)
         return bad_record("invalid_json", _encoding_fault(raw) or f"not valid JSON: {syntax}", raw)
     if not isinstance(value, dict):
         return bad_record("invalid_event", "an event must be a JSON object", raw)

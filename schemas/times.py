@@ -14,6 +14,7 @@ from schemas.limits import YEAR_9000_MS
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
+_LEAP_SECOND = re.compile(r"(?<=:\d\d):60(\.\d+)?")
 _DURATION_PART = re.compile(r"([0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})(ns|us|µs|ms|s|m|h)")
 _UNIT_MS = {"ns": Fraction(1, 10**6), "us": Fraction(1, 1000), "µs": Fraction(1, 1000)} | {
     unit: Fraction(length) for unit, length in (("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000))
@@ -39,7 +40,12 @@ def parse_time(value: object) -> int:
 def _parse_time_text(text: str) -> int:
     if not _RFC_3339.fullmatch(text.upper()):
         raise ValueError(f"{text!r} is not an RFC 3339 time with a zone, such as 2026-01-31T12:00:00Z")
-    return (datetime.fromisoformat(text.upper()) - _EPOCH) // _MILLISECOND
+    try:
+        # A leap second counts as the end of its minute.
+        moment = datetime.fromisoformat(_LEAP_SECOND.sub(":59.999", text.upper()))
+    except ValueError as error:
+        raise ValueError(f"{text!r} is not an RFC 3339 time: {error}") from None
+    return (moment - _EPOCH) // _MILLISECOND
 
 
 def format_time(time_ms: int) -> str:

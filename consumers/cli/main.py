@@ -43,7 +43,15 @@ def _register(name: str) -> None:
         app.command(name)(command)
 
 
-# One line a command, in the order of --help: _register("name")
+# One line a command, in the order of --help.
+_register("replay")
+_register("run")
+_register("publish")
+_register("record")
+_register("verify")
+_register("demo")
+_register("check-config")
+_register("feed")
 
 
 def _show_version(asked: bool) -> None:

@@ -1,14 +1,16 @@
 """The events of one file. Its format is told by its content, never by its name."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
+from pathlib import Path
 
 from consumers.recordings.errors import DamagedStreamError, RecordingError
 from consumers.recordings.json_text import JsonReader
-from consumers.recordings.records import Entry, OnSnapshot, Records
+from consumers.recordings.records import TOO_LARGE, Entry, OnSnapshot, Records
 from consumers.recordings.streams import read_chunks
 from schemas.events import WatchEvent
+from schemas.limits import MAX_EVENT_BYTES
 
 _HEAD_BYTES = 64 * 1024
 _SURELY_EVENTS = re.compile(rb'\s*\{\s*"(?:type|topic|apiVersion|kind)"')
@@ -22,22 +24,34 @@ _BINARY = re.compile(rb"[\0-\x08\x0e-\x1a\x1c\x1d\x1f]")
 def read_file(
     path: str, on_read: Callable[[int], None], on_snapshot: OnSnapshot | None, *, is_alone: bool
 ) -> Iterator[Entry]:
-    head, chunks = _read_head(read_chunks(path, on_read))
+    head, chunks = _read_head(read_chunks(path, on_read), may_hurry=is_alone)
     records = Records(path, on_snapshot)
-    is_surely_events = _SURELY_EVENTS.match(head)
-    if not is_surely_events and len(_BINARY.findall(head)) * 50 > len(head) and not _JSON_LINE.search(head):
-        raise RecordingError(f"{path}: is binary, not JSON or YAML")
-    entries: Iterator[Entry]
-    if not is_surely_events and _is_yaml(head):
-        from consumers.recordings.yaml_text import YamlReader
-
-        entries = iter(YamlReader(chunks, records))
-    else:
-        entries = iter(JsonReader(chunks, records))
+    entries = iter(JsonReader(chunks, records) if _SURELY_EVENTS.match(head) else _reader(path, head, chunks, records))
     if not is_alone and not _WATCH_OBJECT.search(head):
         entries = _lone_config_map_first(entries)
     yield from entries
     records.close()
+
+
+def _reader(path: str, head: bytes, chunks: Iterator[bytes], records: Records) -> Iterable[Entry]:
+    # Imported here, so that plain JSON events do not wait for the YAML and XML parsers to load.
+    from consumers.recordings.config_files import looks_like_config, parse_config_file
+    from consumers.recordings.yaml_text import YamlReader
+
+    if len(_BINARY.findall(head)) * 50 > len(head) and not _JSON_LINE.search(head):
+        raise RecordingError(f"{path}: is binary, not JSON or YAML")
+    if not looks_like_config(head.decode(errors="replace")):
+        return YamlReader(chunks, records) if _is_yaml(head) else JsonReader(chunks, records)
+    content = b""
+    try:
+        for chunk in chunks:
+            if len(content := content + chunk) > MAX_EVENT_BYTES:
+                return [(True, records.bad(TOO_LARGE, head, 1))]
+        return [(True, parse_config_file(content, Path(path)).event)]
+    except DamagedStreamError as error:
+        raise RecordingError(f"{path}: {error}") from None
+    except ValueError as error:
+        raise RecordingError(str(error)) from None
 
 
 def _lone_config_map_first(entries: Iterator[Entry]) -> Iterator[Entry]:
@@ -48,13 +62,13 @@ def _lone_config_map_first(entries: Iterator[Entry]) -> Iterator[Entry]:
     return chain(first, entries)
 
 
-def _read_head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """The same head however a pipe delivers it, unless its first key settles the matter."""
+def _read_head(chunks: Iterator[bytes], *, may_hurry: bool) -> tuple[bytes, Iterator[bytes]]:
+    """The same head however a pipe delivers it. With `may_hurry`, a live stream of events is not kept waiting."""
     head = b""
     try:
         for chunk in chunks:
             head += chunk
-            if len(head) >= _HEAD_BYTES or _SURELY_EVENTS.match(head):
+            if len(head) >= _HEAD_BYTES or (may_hurry and _SURELY_EVENTS.match(head)):
                 break
     except DamagedStreamError as error:
         chunks = _raising(error)

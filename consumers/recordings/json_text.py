@@ -11,8 +11,8 @@ from consumers.recordings.cursor import Cursor
 from consumers.recordings.json_values import skip_broken, value_length
 from consumers.recordings.lists import KubernetesList, is_list, read_whole
 from consumers.recordings.records import HELD_BYTES, TOO_LARGE, Entry, Fault, Records
-from schemas.cloudevents import unwrap
-from schemas.events import BadRecord
+from schemas.decoding import decode_event
+from schemas.events import BadRecord, WatchEvent
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _FLAT_MEMBER = rf"{_STRING}\s*+:\s*+(?:{_STRING}|[\w.+-]++|\{{[^{{}}]*+\}})"
@@ -39,12 +39,14 @@ class JsonReader:
             # The fast path: an event alone on its line. Any other line is left, untouched, to the general one.
             text, start = cursor.text, cursor.position
             while (end := text.find("\n", start)) > start + 2 and not text.startswith('{"topic"', start):
-                event = unwrap(text[start:end].encode("latin-1"))
-                if type(event) is BadRecord:
+                event = decode_event(raw := text[start:end].encode("latin-1"))
+                if type(event) is not WatchEvent and (type(event) is BadRecord or b'"specversion"' in raw):
                     break
                 start = cursor.position = end + 1
                 cursor.line += 1
                 yield False, event
+            if end < 0 and len(text) - start < _WRAPPER_BYTES and cursor.read_more():
+                continue
             if not cursor.next_character():
                 break
             yield from self._read_value()

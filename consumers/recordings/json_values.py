@@ -9,6 +9,9 @@ from consumers.recordings.records import TOO_DEEP, TOO_LARGE, Fault
 # Only the end is wanted, so numbers of any length are left unconverted.
 _find_end = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
 _LONGEST_TOKEN = 12
+_LONGEST_KEY = 256
+_NEXT_MEMBER = re.compile(r'\s*,\s*"[^"\n]*"\s*:')
+_CLOSED_EARLY = Fault("invalid_json", "not valid JSON: a closing brace too many")
 _WORD = re.compile(r"[^,{\]\n]*")
 _MEMBER_OR_INDENTED = re.compile(r'\s*"[^"]*"\s*:|[ \t]+[^{\s]')
 
@@ -33,7 +36,17 @@ def value_length(cursor: Cursor, most: int) -> int | Fault:
             length = end - cursor.position
             is_number = cursor.text[end - 1].isdigit()
             if not (is_number and end == len(cursor.text) and held <= most and cursor.read_more()):
-                return length
+                return _CLOSED_EARLY if _closed_early(cursor, length) else length
+
+
+def _closed_early(cursor: Cursor, length: int) -> bool:
+    """Whether a value of several lines ends in the middle of one, with more members behind it."""
+    newline = cursor.text.rfind("\n", cursor.position, cursor.position + length)
+    if newline < 0 or cursor.text[newline : cursor.position + length].lstrip() == "}":
+        return False
+    if (missing := cursor.position + length + _LONGEST_KEY - len(cursor.text)) > 0:
+        cursor.read_more(missing)
+    return bool(_NEXT_MEMBER.match(cursor.text, cursor.position + length))
 
 
 def _syntax_fault(cursor: Cursor, error: json.JSONDecodeError, is_at_end: bool) -> Fault:

@@ -18,7 +18,7 @@ _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,29}|(-?[0-9]{1,15}\.[0-9]{1,15})")
+_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,29}|(-?[0-9]{1,15}\.[0-9]{0,14}[1-9])")
 _CORE = "tag:yaml.org,2002:"
 _TYPED_TAGS = {_CORE + name for name in ("int", "float", "bool", "null")}
 _KNOWN_TAGS = {None, "!", *_TYPED_TAGS, *(_CORE + name for name in ("str", "timestamp", "map", "seq", "merge"))}
@@ -44,6 +44,8 @@ def parse_yaml(text: bytes, first_line: int, anchors: dict[str, Built]) -> Any:
         builder = _Builder(events, first_line, anchors)
         documents = [builder.build(event, 0).value for event in events if isinstance(event, yaml.NodeEvent)]
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # Newer libyaml looks ahead, and meets its own limit first.
+            raise YamlFaultError(TOO_DEEP) from None
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
         raise _invalid(f"{error.problem} {error.context or ''}".strip(), line) from None
     except yaml.YAMLError as error:

@@ -1,0 +1,96 @@
+"""Events in, decisions out, with one engine for each cluster."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from pipeline.analysis.recorded import as_config
+from pipeline.analysis.simulate import Scheduler, Step
+from pipeline.engine import Engine
+from schemas.decisions import Decision
+from schemas.events import DEFAULT_CLUSTER, ConfigChanged, Event, Tick
+from schemas.limits import YEAR_9000_MS
+
+
+class ReplayError(Exception):
+    """The replay cannot go on. The message is one line for the user."""
+
+
+class Replay:
+    def __init__(
+        self, *, config: ConfigChanged | None = None, simulate: bool = False, advance_ms: int | None = None
+    ) -> None:
+        """`config` applies from the start, and its content in place of each recorded config's."""
+        self.engines: dict[str, Engine] = {}
+        self._config = config
+        self._simulate = simulate
+        self._advance_ms = advance_ms
+
+    def restore(self, cluster: str, parts: Iterable[bytes]) -> None:
+        """Starts a cluster from a snapshot. It must come before the cluster's first event."""
+        if cluster in self.engines:
+            raise ReplayError(f"cluster {cluster}: a snapshot must come before all the cluster's events, and only once")
+        if self._config is not None:
+            raise ReplayError(f"cluster {cluster}: another config cannot apply from the start of a trimmed journal")
+        try:
+            self.engines[cluster] = Engine.restore(parts)
+        except ValueError as error:
+            raise ReplayError(f"cluster {cluster}: the snapshot cannot be used: {error}") from None
+
+    def decisions(self, events: Iterable[Event]) -> Iterator[Decision]:
+        for _, decisions in self.steps(events):
+            yield from decisions
+
+    def steps(self, events: Iterable[Event]) -> Iterator[Step]:
+        """Each event that an engine was given, the simulated ones too, with what it decided."""
+        if self._config is not None:
+            events = _with_config(events, self._config)
+        return self._simulated_steps(events) if self._simulate else self._plain_steps(events)
+
+    def _plain_steps(self, events: Iterable[Event]) -> Iterator[Step]:
+        for event in events:
+            cluster = event.cluster or DEFAULT_CLUSTER
+            yield event, _apply(self.engines.get(cluster) or self._start(cluster), cluster, event)
+        for cluster, engine in self.engines.items():
+            for tick in self._last_tick(cluster, engine.clock_ms):
+                yield tick, _apply(engine, cluster, tick)
+
+    def _simulated_steps(self, events: Iterable[Event]) -> Iterator[Step]:
+        recorded: dict[str, list[Event]] = {}
+        for event in events:
+            cluster = event.cluster or DEFAULT_CLUSTER
+            if cluster not in self.engines:
+                self._start(cluster)
+            recorded.setdefault(cluster, []).append(event)
+        for cluster, engine in self.engines.items():
+            own = recorded.pop(cluster, [])
+            own += self._last_tick(cluster, max([engine.clock_ms, *(event.time or 0 for event in own)]))
+            yield from Scheduler(engine, partial(_apply, engine, cluster)).play(own)
+
+    def _start(self, cluster: str) -> Engine:
+        engine = self.engines[cluster] = Engine(cluster)
+        return engine
+
+    def _last_tick(self, cluster: str, clock_ms: int) -> list[Event]:
+        if self._advance_ms is None:
+            return []
+        return [Tick(type="tick", cluster=cluster, time=min(clock_ms + self._advance_ms, YEAR_9000_MS - 1))]
+
+
+def _apply(engine: Engine, cluster: str, event: Event) -> list[Decision]:
+    position = engine.position + 1
+    try:
+        return engine.apply(event)
+    except Exception as error:
+        place = f"event {position} ({event.type}) of cluster {cluster}"
+        raise ReplayError(f"the engine failed on {place}: {type(error).__name__}: {error}") from error
+
+
+def _with_config(events: Iterable[Event], config: ConfigChanged) -> Iterator[Event]:
+    started: set[str | None] = set()
+    for event in events:
+        recorded = as_config(event)
+        if recorded is None and event.cluster not in started:
+            # Version 0 leaves every recorded version, stated or counted, as it was.
+            yield config.model_copy(update={"cluster": event.cluster, "time": None, "version": 0})
+        started.add(event.cluster)
+        yield recorded.model_copy(update={"format": config.format, "content": config.content}) if recorded else event
