@@ -10,18 +10,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import structlog
-
 from consumers.feeds.api_server import ApiServer, Expired, Resource, Unavailable
 from consumers.feeds.records import Record, change_record, sync_record
+from consumers.service.logs import log
 
 Publish = Callable[[Sequence[Record]], Awaitable[None]]
 """Takes records of one topic, and returns once the broker has them in their order."""
 
 FIRST_WAIT_S = 0.25
 LONGEST_WAIT_S = 10.0
-
-log = structlog.get_logger()
 
 
 class Backoff:
@@ -83,7 +80,7 @@ class KubernetesFeed:
                     listing.records += (change_record(self._cluster, "ADDED", resource.kind, item) for item in items)
                     listing.version = version
             except (Expired, Unavailable) as error:
-                log.warning("list_failed", resource=str(resource), cause=str(error))
+                log.warning("listing failed; will try again", resource=str(resource), fault=str(error))
                 await backoff.wait(error.retry_after_s if isinstance(error, Unavailable) else 0)
             else:
                 return self._bracketed(resource, listing)
@@ -96,7 +93,9 @@ class KubernetesFeed:
             listing.records.insert(0, sync_record(self._cluster, "sync.started", kind))
             listing.records.append(sync_record(self._cluster, "sync.finished", kind, count))
         elif not listing.records:
-            log.warning("no_queue_config", looked_for=str(resource), hint="is it elsewhere? See --config-namespace")
+            log.warning(
+                "no queue config found", looked_for=str(resource), hint="is it elsewhere? See --config-namespace"
+            )
         return listing
 
     async def _follow(self, resource: Resource, version: str) -> None:
@@ -113,10 +112,10 @@ class KubernetesFeed:
                     version = changes[-1]["object"]["metadata"]["resourceVersion"]
                 await backoff.wait()
             except Unavailable as error:
-                log.warning("watch_failed", resource=str(resource), cause=str(error))
+                log.warning("watch failed; will resume it", resource=str(resource), fault=str(error))
                 await backoff.wait(error.retry_after_s)
             except Expired as error:
-                log.info("watch_expired", resource=str(resource), cause=str(error))
+                log.info("watch expired; will list again", resource=str(resource), fault=str(error))
                 await backoff.wait()
                 version = await self._publish_listing(resource)
 

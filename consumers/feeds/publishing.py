@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 
-import structlog
-
 from consumers.bus.interface import Bus, BusError, Refused
 from consumers.bus.layout import ensure_topics, partition_of
 from consumers.feeds.api_server import ApiServer
 from consumers.feeds.kubernetes import Backoff, KubernetesFeed
 from consumers.feeds.records import Record
+from consumers.service.logs import log
 
 _RECORDS_A_SEND = 2000
-
-log = structlog.get_logger()
 
 
 async def feed_forever(
@@ -24,7 +21,7 @@ async def feed_forever(
     async def publish(records: Sequence[Record]) -> None:
         for start in range(0, len(records), _RECORDS_A_SEND):
             some = records[start : start + _RECORDS_A_SEND]
-            await bus.send({(some[0].topic, partition): [(key, record.value, ()) for record in some]})
+            await bus.send({(some[0].topic, partition): [(key, record.value, []) for record in some]})
 
     feed = KubernetesFeed(server, cluster, config_namespace, publish)
     backoff = Backoff()
@@ -35,7 +32,7 @@ async def feed_forever(
             raise
         except BusError as error:
             # Nobody knows which records were stored, and a new listing makes that not matter.
-            log.warning("broker_failed", cause=str(error))
+            log.warning("publishing failed; will list again", fault=str(error))
             await _wait_for_bus(bus, partitions, backoff)
 
 
@@ -48,6 +45,6 @@ async def _wait_for_bus(bus: Bus, partitions: int, backoff: Backoff) -> None:
         except Refused:
             raise
         except BusError as error:
-            log.warning("broker_unavailable", cause=str(error))
+            log.warning("waiting for the broker", fault=str(error))
         else:
             return

@@ -2,16 +2,14 @@
 
 from typing import Any, Literal, NamedTuple
 
-import structlog
 from pydantic_core import to_json
 
+from consumers.service.logs import log
 from schemas.decoding import decode_event
 from schemas.events import BadRecord, Sync, SyncKind, encode_event
 from schemas.topics import input_topic
 
 _TOPICS = {"Pod": "pods", "Node": "nodes", "ConfigMap": "config"}
-
-log = structlog.get_logger()
 
 
 class Record(NamedTuple):
@@ -31,7 +29,7 @@ def change_record(cluster: str, change: str, kind: str, item: dict[str, Any]) ->
     identity = to_json(stamp | {"object": {"kind": kind, "metadata": names}})
     if change == "DELETED":  # Its room must be given back, whatever else is wrong with it.
         return Record(_TOPICS[kind], identity)
-    log.warning("unreadable_object", kind=kind, cause=event.message, **names)
+    log.warning("unreadable object; sent as a dead letter", kind=kind, fault=event.message, **names)
     letter = event.model_copy(update={"cluster": cluster, "raw": identity.decode()})
     return Record(_TOPICS[kind], encode_event(letter), readable=False)
 

@@ -24,7 +24,7 @@ def isolated_environment(home):
         for name, value in os.environ.items()
         if not name.startswith(("KUBE", "SCHEDBUS_", "ETCD_")) and not name.lower().endswith("_proxy")
     }
-    return inherited | {"HOME": str(home), "KUBECONFIG": str(Path(home, "no-kubeconfig"))}
+    return inherited | {"HOME": str(home), "KUBECONFIG": str(Path(home, "no-kubeconfig")), "SCHEDBUS_HTTP_PORT": "0"}
 
 
 def write_kubeconfig(path, cluster, user):

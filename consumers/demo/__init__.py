@@ -1,0 +1,1 @@
+"""A short story, told through the real service on the in-process bus."""
