@@ -26,7 +26,7 @@ _REFERENCE_ONLY = "data: only names the object; set `mode: Resource` on the ApiS
 def unwrap(value: bytes, headers: Iterable[tuple[str, bytes | None]] | None = None) -> Event:
     """`decode_event` for a Kafka record, which may be a CloudEvent."""
     # Structured mode is told by the value, because kcat and recordings drop the content-type header.
-    if b'"specversion"' in value and "specversion" in (envelope := _json_object(value)):
+    if value.find(b'"specversion"') >= 0 and "specversion" in (envelope := _json_object(value)):
         return _from_structured(envelope)
     if headers:
         attributes = {key[3:]: text.decode(errors="replace") for key, text in headers if text and key[:3] == "ce_"}
