@@ -1,0 +1,86 @@
+"""Deadlines and plain errors around aiokafka, which retries some calls for ever and can hang when it is stopped."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from aiokafka import errors
+
+from consumers.bus.interface import BusError, Refused
+
+DEADLINE_S = 30
+"""Below aiokafka's request timeout, so that it does not send a commit again while the first may still arrive."""
+_STOP_S = 2
+_NOT_PERMITTED = (
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.ClusterAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+)
+
+
+def silence_client() -> None:
+    """It logs every retry, and its debug lines hold records. What matters reaches us as an exception."""
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL + 1)
+    logging.getLogger("asyncio").addFilter(lambda record: not _is_about_client(record))
+
+
+def _is_about_client(record: logging.LogRecord) -> bool:
+    """A client that is thrown away leaves failed futures behind."""
+    return bool(record.exc_info and isinstance(record.exc_info[1], errors.KafkaError | ConnectionError))
+
+
+@asynccontextmanager
+async def calling(action: str) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(DEADLINE_S):
+            yield
+    except TimeoutError as error:
+        raise BusError(f"could not {action}: Kafka did not answer within {DEADLINE_S} s") from error
+    except errors.ProducerFenced as error:
+        raise BusError(f"could not {action}: another process has taken the shard, or it took too long") from error
+    except (errors.KafkaError, OSError) as error:
+        cause = error.__cause__ or error
+        if isinstance(cause, _NOT_PERMITTED):
+            raise Refused(f"could not {action}: not permitted by the broker's ACLs: {cause}") from error
+        raise BusError(f"could not {action}: {cause or type(cause).__name__}") from error
+
+
+async def started(client: Any, action: str) -> Any:
+    try:
+        async with calling(action):
+            await client.start()
+    except BaseException:
+        await stop(client)
+        raise
+    return client
+
+
+async def stop(client: Any) -> None:
+    """Never raises: the client is being thrown away."""
+    await _briefly(client.stop() if hasattr(client, "stop") else client.close())
+    # A producer that is still retrying when `stop` gives up would go on for ever.
+    if sender := getattr(client, "_sender", None):
+        await _briefly(client.client.close())
+        client.client.send = client.client.ready = _refuse
+        await _briefly(sender.close())
+
+
+async def _refuse(*_: Any, **__: Any) -> None:
+    raise asyncio.CancelledError
+
+
+async def _briefly(closing: Awaitable[None]) -> None:
+    task = asyncio.ensure_future(closing)
+    task.add_done_callback(_ignore_outcome)
+    try:
+        await asyncio.wait([task], timeout=_STOP_S)
+    finally:
+        task.cancel()
+
+
+def _ignore_outcome(task: asyncio.Future[Any]) -> None:
+    with suppress(asyncio.CancelledError):
+        task.exception()

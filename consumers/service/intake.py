@@ -1,0 +1,88 @@
+"""From an input record to an event that has a cluster of this shard. What cannot be used becomes a bad record."""
+
+from functools import cache
+from itertools import count
+
+from consumers.bus.interface import Record
+from consumers.bus.layout import partition_of
+from schemas.cloudevents import unwrap
+from schemas.decoding import bad_record, decode_event
+from schemas.events import DEFAULT_CLUSTER, BadRecord, ConfigChanged, EngineChanged, Event, Source, Sync, encode_event
+from schemas.limits import MAX_NAME_LENGTH
+
+
+class Intake:
+    def __init__(self, prefix: str, partition: int, partitions: int, *, wall_clock: bool) -> None:
+        self._prefix = prefix
+        self._partition = partition
+        self._partitions = partitions
+        self._wall_clock = wall_clock
+
+    def event(self, topic: str, record: Record) -> Event:
+        event = unwrap(record.value or b"", record.headers)
+        if event.cluster is None:
+            event.cluster = _key_text(record.key)
+        if event.cluster is None:
+            fault = f"key: must be a cluster's name, in UTF-8 and of at most {MAX_NAME_LENGTH} characters"
+            event = _refused(event, "invalid_event", fault, self.fallback_cluster, record)
+        elif self._partitions > 1 and (home := partition_of(event.cluster, self._partitions)) != self._partition:
+            fault = (
+                f"cluster {event.cluster!r} belongs in partition {home}, not {self._partition}: key each record by its "
+                "cluster and use Java's default partitioner (in librdkafka and kcat: partitioner=murmur2_random)"
+            )
+            event = _refused(event, "wrong_partition", fault, self.fallback_cluster, record)
+        if isinstance(event, _NEED_A_LOOK):
+            return self._looked_over(event, topic, record)
+        return event
+
+    @property
+    def fallback_cluster(self) -> str:
+        """Whose dead letter it is when the record names no cluster of this shard: each `seq` has only one writer."""
+        return _fallback_cluster(self._partition, self._partitions)
+
+    def _looked_over(self, event: Event, topic: str, record: Record) -> Event:
+        if isinstance(event, EngineChanged):
+            event = _refused(event, "invalid_event", "type: only schedbus writes engine.changed", event.cluster, record)
+        elif isinstance(event, Sync) and (event.bracket == "backlog" or self._wall_clock):
+            # As an ordinary sync it has a timeout, and leaves ours alone.
+            event.bracket = None
+        elif isinstance(event, ConfigChanged):
+            # Free-form content may change in the journal's spelling, such as 1e999. The engine must see that one.
+            spelled = decode_event(encode_event(event))
+            event = spelled if isinstance(spelled, ConfigChanged) else event
+        if isinstance(event, BadRecord) and event.source.file is None and event.source.topic is None:
+            event.source = Source(topic=f"{self._prefix}.{topic}", partition=self._partition, offset=record.offset)
+        return event
+
+
+def engine_error(event: Event, error: Exception, source: Source | None) -> BadRecord:
+    """It has no time, since moving the clock may be what raised."""
+    bad = bad_record("engine_error", f"{type(error).__name__}: {error}"[:1000], encode_event(event))
+    bad.cluster, bad.time, bad.source = event.cluster, None, source or Source()
+    return bad
+
+
+_NEED_A_LOOK = (BadRecord, Sync, ConfigChanged, EngineChanged)
+
+
+def _refused(event: Event, reason: str, message: str, cluster: str | None, record: Record) -> BadRecord:
+    if isinstance(event, BadRecord):
+        bad = event.model_copy(update={"reason": reason, "message": f"{message}; {event.message}"})
+    else:
+        bad = bad_record(reason, message, record.value or b"")
+    bad.cluster, bad.time = cluster, event.time
+    return bad
+
+
+def _key_text(key: bytes | None) -> str | None:
+    try:
+        text = key.decode() if key else DEFAULT_CLUSTER
+    except UnicodeDecodeError:
+        return None
+    return text if len(text) <= MAX_NAME_LENGTH else None
+
+
+@cache
+def _fallback_cluster(partition: int, partitions: int) -> str:
+    names = (f"unrouted-{number}" for number in count())
+    return next(name for name in names if partition_of(name, partitions) == partition)

@@ -1,0 +1,152 @@
+"""Merges a shard's four input topics by time, each keeping its own order, with ties in the order of `INPUTS`.
+
+Clusters share nothing, not even a clock, so a topic's first event is compared only with its own cluster's events in
+the other topics. Those may lie behind other clusters' events, and are looked for within a bounded window.
+"""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from consumers.bus.interface import Offsets, Reader, Record
+from consumers.service.intake import Intake
+from consumers.service.journal import header
+from schemas.events import Event
+from schemas.limits import YEAR_9000_MS
+from schemas.topics import INPUTS
+
+STARTING_STATE_HEADER = "schedbus-starting-state"
+"""A record's place in a published starting state, which keeps that order and goes before other events of its time."""
+
+_WINDOW_EVENTS = 5000
+_WINDOW_BYTES = 8 * 2**20
+_DECODE_EVENTS = 128
+_DECODE_BYTES = 2**19
+_UNPLACED = 2**63
+_FIRST, _PERHAPS_FIRST, _NOT_FIRST = range(3)
+
+Order = tuple[int, int, int]
+
+
+class Input(NamedTuple):
+    event: Event
+    cluster: str
+    topic: str
+    offset: int
+    order: Order
+    timestamp: int
+    size: int
+
+
+@dataclass(slots=True)
+class _Lane:
+    topic: str
+    rank: int
+    fetched: deque[Record] = field(default_factory=deque)
+    window: deque[Input] = field(default_factory=deque)
+    window_bytes: int = 0
+    orders: dict[str, deque[Order]] = field(default_factory=dict)
+    """Those in the window, by cluster."""
+    has_more: bool = False
+    """Whether records are known to lie beyond the window."""
+
+    @property
+    def has_room(self) -> bool:
+        return len(self.window) < _WINDOW_EVENTS and self.window_bytes < _WINDOW_BYTES
+
+
+class Merge:
+    def __init__(self, reader: Reader, intake: Intake, ends: Offsets, *, wall_clock: bool) -> None:
+        self._reader = reader
+        self._intake = intake
+        self._ends = dict(ends)
+        self._wall_clock = wall_clock
+        self._lanes = [_Lane(topic, rank) for rank, topic in enumerate(INPUTS)]
+        self._active: list[_Lane] = []
+
+    @property
+    def next_offsets(self) -> Offsets:
+        """Everything before these has been taken."""
+        positions = self._reader.positions
+        return {
+            lane.topic: ahead[0].offset if (ahead := lane.window or lane.fetched) else positions[lane.topic]
+            for lane in self._lanes
+        }
+
+    @property
+    def lag(self) -> Offsets:
+        return {topic: max(0, self._ends[topic] - offset) for topic, offset in self.next_offsets.items()}
+
+    def note_ends(self, ends: Offsets) -> None:
+        self._ends = {topic: max(end, ends[topic]) for topic, end in self._ends.items()}
+
+    async def fill(self, wait_s: float) -> None:
+        """Reads and decodes a few milliseconds' worth. It waits only if there is nothing to work on."""
+        if wanted := [lane.topic for lane in self._lanes if not lane.fetched]:
+            busy = any(lane.fetched and lane.has_room for lane in self._lanes) or self._choose() is not None
+            found = await self._reader.read(wanted, 0 if busy else wait_s)
+            self.note_ends(self._reader.ends)
+            for lane in self._lanes:
+                lane.fetched.extend(found.get(lane.topic, ()))
+        for lane in self._lanes:
+            self._decode(lane)
+            lane.has_more = bool(lane.fetched) or self._reader.positions[lane.topic] < self._ends[lane.topic]
+        self._active = [lane for lane in self._lanes if lane.window or lane.has_more]
+
+    def take(self) -> Input | None:
+        """The next event, or None if that cannot be told before the next `fill`."""
+        if (lane := self._choose()) is None:
+            return None
+        taken = lane.window.popleft()
+        lane.window_bytes -= taken.size
+        orders = lane.orders[taken.cluster]
+        orders.popleft()
+        if not orders:
+            del lane.orders[taken.cluster]
+        return taken
+
+    def _choose(self) -> _Lane | None:
+        lanes = self._active
+        if len(lanes) == 1:
+            return lanes[0] if lanes[0].window else None
+        choices = [(self._standing(lane), lane.rank) for lane in lanes if lane.window]
+        if not choices:
+            return None
+        (doubt, *_), rank = min(choices)
+        if doubt != _FIRST and any(lane.has_more and lane.has_room for lane in lanes):
+            return None
+        return self._lanes[rank]
+
+    def _standing(self, lane: _Lane) -> tuple[int, int, Order]:
+        head, doubt = lane.window[0], _FIRST
+        for other in self._active:
+            if orders := other.orders.get(head.cluster):
+                if orders[0] < head.order:
+                    return _NOT_FIRST, head.timestamp, head.order
+            elif other.has_more:
+                doubt = _PERHAPS_FIRST
+        # Where the window is too short to tell, what was sent first goes first.
+        return doubt, head.timestamp if doubt else 0, head.order
+
+    def _decode(self, lane: _Lane) -> None:
+        most_events = min(_DECODE_EVENTS, _WINDOW_EVENTS - len(lane.window), len(lane.fetched))
+        most_bytes = min(lane.window_bytes + _DECODE_BYTES, _WINDOW_BYTES)
+        for _ in range(most_events):
+            if lane.window_bytes >= most_bytes:
+                return
+            record = lane.fetched.popleft()
+            event, timestamp = self._intake.event(lane.topic, record), record.timestamp or 0
+            if self._wall_clock or event.time is None:
+                event.time = timestamp if 0 <= timestamp < YEAR_9000_MS else 0
+            order = (event.time, _starting_place(record) if record.headers else _UNPLACED, lane.rank)
+            cluster, size = event.cluster or "", len(record.value or b"")
+            lane.window.append(Input(event, cluster, lane.topic, record.offset, order, timestamp, size))
+            lane.window_bytes += size
+            if (orders := lane.orders.get(cluster)) is None:
+                orders = lane.orders[cluster] = deque()
+            orders.append(order)
+
+
+def _starting_place(record: Record) -> int:
+    place = header(record.headers, STARTING_STATE_HEADER)
+    return int(place) if place and place.isdecimal() and len(place) < 19 else _UNPLACED

@@ -1,0 +1,131 @@
+"""The commit path. Events and their decisions gather in a batch while the one before it is being committed."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from pipeline.engine import ENGINE_VERSION
+
+from consumers.bus.interface import Message, Offsets, Writer
+from consumers.service.journal import COMMIT_HEADER, Commit, Decided, hash_decisions, standard_headers
+from consumers.service.monitor import Monitor
+from schemas.decisions import DeadLetter, Decision
+from schemas.topics import JOURNAL, SNAPSHOTS, output_topics
+
+_FULL_EVENTS = 10_000
+_FULL_BYTES = 8 * 2**20
+
+
+@dataclass
+class _Batch:
+    messages: defaultdict[str, list[Message]] = field(default_factory=lambda: defaultdict(list))
+    size: int = 0
+    seqs: dict[str, int] = field(default_factory=dict)
+    lines: defaultdict[str, list[bytes]] = field(default_factory=lambda: defaultdict(list))
+    events: Counter[str] = field(default_factory=Counter)
+    decisions: Counter[tuple[str, str]] = field(default_factory=Counter)
+    dead_letters: Counter[str] = field(default_factory=Counter)
+
+
+class Outbox:
+    def __init__(
+        self,
+        writer: Writer,
+        epoch: str,
+        partitions: int,
+        ends: Offsets,
+        next_offsets: Callable[[], Offsets],
+        monitor: Monitor,
+    ) -> None:
+        self.epoch = epoch
+        self.ends = dict(ends)
+        """One past the last committed record of each topic that we write."""
+        self.events = self.bytes = self.commits = 0
+        self._writer = writer
+        self._partitions = partitions
+        self._next_offsets = next_offsets
+        self._monitor = monitor
+        self._headers = standard_headers(epoch)
+        self._batch = _Batch()
+        self._committing: asyncio.Task[None] | None = None
+
+    @property
+    def has_batch(self) -> bool:
+        return bool(self._batch.messages)
+
+    @property
+    def is_full(self) -> bool:
+        return self._batch.size >= _FULL_BYTES or len(self._batch.messages.get(JOURNAL, ())) >= _FULL_EVENTS
+
+    def add(self, cluster: str, seq: int, topic: str, entry: bytes, decided: Sequence[tuple[Decision, bytes]]) -> None:
+        """One journal entry, from an input topic or our own (""), with its decisions and the cluster's last `seq`."""
+        batch, key, headers = self._batch, cluster.encode(), self._headers
+        batch.messages[JOURNAL].append((key, entry, headers))
+        batch.size += len(entry)
+        batch.seqs[cluster] = seq
+        batch.events[topic] += 1
+        self.events += 1
+        self.bytes += len(entry)
+        for decision, line in decided:
+            message = (key, line, headers)
+            for output in output_topics(decision):
+                batch.messages[output].append(message)
+            batch.lines[cluster].append(line)
+            batch.size += len(line)
+            batch.decisions[decision.type, vars(decision).get("outcome", "")] += 1
+            if type(decision) is DeadLetter:
+                batch.dead_letters[decision.reason] += 1
+
+    def add_snapshot(self, message: Message) -> None:
+        """It rides in the shard's transactions, so a former owner cannot write one."""
+        self._batch.messages[SNAPSHOTS].append(message)
+        self._batch.size += len(message[1])
+
+    def unsent_entries(self, cluster: str) -> list[bytes]:
+        return [entry for key, entry, _ in self._batch.messages.get(JOURNAL, ()) if key == cluster.encode()]
+
+    async def push(self, *, wait: bool = False) -> None:
+        """Starts to commit the batch, unless the commit before it is under way and we need not `wait` for that."""
+        if self._committing and (wait or self._committing.done()):
+            await self.settle()
+        if self._committing is None and self.has_batch:
+            batch, self._batch = self._batch, _Batch()
+            self._seal(batch)
+            self._committing = asyncio.create_task(self._commit(batch))
+
+    async def settle(self) -> None:
+        """Waits for the commit under way, and raises if it failed."""
+        if self._committing:
+            await self._committing
+            self._committing = None
+
+    async def flush(self) -> None:
+        await self.push(wait=True)
+        await self.settle()
+
+    async def abandon(self) -> None:
+        if self._committing:
+            self._committing.cancel()
+            await asyncio.gather(self._committing, return_exceptions=True)
+
+    def _seal(self, batch: _Batch) -> None:
+        if entries := batch.messages.get(JOURNAL):
+            decided = {name: Decided(seq, hash_decisions(batch.lines[name])) for name, seq in batch.seqs.items()}
+            commit = Commit(
+                engine=ENGINE_VERSION, partitions=self._partitions, next=self._next_offsets(), decided=decided
+            )
+            key, entry, headers = entries[-1]
+            entries[-1] = (key, entry, [*headers, (COMMIT_HEADER, commit.model_dump_json().encode())])
+
+    async def _commit(self, batch: _Batch) -> None:
+        loop, monitor = asyncio.get_running_loop(), self._monitor
+        started = loop.time()
+        for topic, offset in (await self._writer.commit(batch.messages)).items():
+            self.ends[topic] = offset + 1
+        self.commits += 1
+        monitor.events.update({topic: number for topic, number in batch.events.items() if topic})
+        monitor.decisions.update(batch.decisions)
+        monitor.dead_letters.update(batch.dead_letters)
+        if monitor.on_commit:
+            monitor.on_commit(loop.time() - started)

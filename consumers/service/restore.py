@@ -1,0 +1,148 @@
+"""From a snapshot and the journal after it to the engines as they were at the last commit."""
+
+import asyncio
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from pipeline.engine import ENGINE_VERSION, Engine
+
+from consumers.bus.scanning import scan_records
+from consumers.service.history import History
+from consumers.service.intake import engine_error
+from consumers.service.journal import EPOCH_HEADER, Transaction, decode_entry, hash_decisions, header
+from consumers.service.logs import log
+from consumers.service.snapshots import Snapshot
+from schemas.decisions import (
+    Decision,
+    PlacementVerdict,
+    PreemptionDecision,
+    PreemptionEnded,
+    decode_decision,
+    encode_decision,
+)
+from schemas.events import EngineChanged, OpenAdvice
+from schemas.topics import DECISIONS
+
+_EVENTS_BETWEEN_YIELDS = 200
+
+
+class EngineRaised(Exception):
+    def __init__(self, offset: int, error: Exception) -> None:
+        super().__init__(f"the engine raises {type(error).__name__} on the event at journal offset {offset}")
+        self.offset = offset
+        self.error = error
+
+
+@dataclass
+class Replay:
+    base: Snapshot | None
+    only: str | None = None
+    """The one cluster to replay, if not all."""
+    poisoned: dict[int, Exception] = field(default_factory=dict)
+    """Journal offsets of events that an earlier release took, and on which this one raises."""
+    engines: dict[str, Engine] = field(default_factory=dict)
+    committed_seq: dict[str, int] = field(default_factory=dict)
+    diverged: set[str] = field(default_factory=set)
+    """Clusters for which this release decided otherwise than was committed."""
+    events: int = 0
+    crossed_releases: bool = False
+
+    async def load(self) -> None:
+        """Raises ValueError if the engine cannot read the snapshot."""
+        if self.base is None:
+            return
+        for cluster in self.base.chunks:
+            if self.only in (None, cluster):
+                self.engines[cluster] = Engine.restore(self.base.parts(cluster))
+                self.committed_seq[cluster] = self.engines[cluster].seq
+                await asyncio.sleep(0)
+
+    async def apply(self, transaction: Transaction) -> list[tuple[Decision, bytes]]:
+        decided = []
+        self.crossed_releases |= transaction.commit.engine != ENGINE_VERSION
+        for record in transaction.records:
+            cluster = (record.key or b"").decode(errors="replace")
+            if self.only not in (None, cluster):
+                continue
+            if (engine := self.engines.get(cluster)) is None:
+                engine = self.engines[cluster] = Engine(cluster)
+            event = decode_entry(record.value or b"")
+            if record.offset in self.poisoned:
+                event = engine_error(event, self.poisoned[record.offset], None)
+            elif isinstance(event, EngineChanged):
+                self.diverged.discard(cluster)
+                self.crossed_releases = True
+            try:
+                decided += [(decision, encode_decision(decision)) for decision in engine.apply(event)]
+            except Exception as error:
+                raise EngineRaised(record.offset, error) from error
+            self.events += 1
+            if self.events % _EVENTS_BETWEEN_YIELDS == 0:
+                await asyncio.sleep(0)
+        self._check(transaction, decided)
+        return decided
+
+    def _check(self, transaction: Transaction, decided: list[tuple[Decision, bytes]]) -> None:
+        lines: dict[str, list[bytes]] = {}
+        for decision, line in decided:
+            lines.setdefault(decision.cluster, []).append(line)
+        for cluster, (seq, digest) in transaction.commit.decided.items():
+            if self.only in (None, cluster):
+                self.committed_seq[cluster] = seq
+                if hash_decisions(lines.get(cluster, ())) != digest:
+                    self.diverged.add(cluster)
+
+
+async def restore(history: History, only: str | None = None) -> Replay:
+    async with aclosing(history.bases()) as bases:
+        while True:
+            base = await anext(bases)
+            if replay := await _replay_from(history, base, only):
+                return replay
+
+
+async def _replay_from(history: History, base: Snapshot | None, only: str | None) -> Replay | None:
+    poisoned: dict[int, Exception] = {}
+    while True:
+        replay = Replay(base, only, poisoned)
+        try:
+            await replay.load()
+        except ValueError as error:
+            log.warning("snapshot passed over", shard=history.partition, fault=str(error))
+            return None
+        try:
+            async with aclosing(history.after(base)) as stretch:
+                async for transaction in stretch:
+                    await replay.apply(transaction)
+        except EngineRaised as raised:
+            if raised.offset in poisoned:
+                raise
+            poisoned[raised.offset] = raised.error
+        else:
+            return replay
+
+
+async def committed_advice(history: History, base: Snapshot | None, cluster: str) -> OpenAdvice:
+    """What readers of the output were told and have not seen withdrawn: the snapshot's, and the decisions since."""
+    engine = Engine.restore(base.parts(cluster)) if base and cluster in base.chunks else Engine(cluster)
+    advice, expiries, last_placed = engine.open_advice(), dict[str, str](), ""
+    bus, partition = history.bus, history.partition
+    start = max((await bus.starts(partition, [DECISIONS]))[DECISIONS], base.manifest.decisions_offset if base else 0)
+    end = (await bus.ends(partition, [DECISIONS]))[DECISIONS]
+    async for record in scan_records(bus, partition, DECISIONS, start, end):
+        if record.key != cluster.encode() or header(record.headers, EPOCH_HEADER) != history.epoch:
+            continue
+        match decode_decision(record.value or b""):
+            case PlacementVerdict(outcome="placed", node=str(node)) as verdict:
+                advice.holds[verdict.id], expiries[verdict.id], last_placed = node, verdict.expires or "", verdict.time
+            case PlacementVerdict(outcome="revoked") as verdict:
+                advice.holds.pop(verdict.id, None)
+            case PreemptionDecision() as preemption if not preemption.shadow:
+                advice.preemptions[preemption.seq] = tuple(preemption.for_ or ())
+            case PreemptionEnded() as ended:
+                advice.preemptions.pop(ended.decision, None)
+    # A hold that outlived its expiry without being revoked had been confirmed by a fact.
+    for held, expires in expiries.items():
+        if expires and expires < last_placed:
+            advice.holds.pop(held, None)
+    return advice
