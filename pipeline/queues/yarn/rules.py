@@ -113,19 +113,22 @@ def _json_rules(properties: Properties) -> Iterator[Rule]:
     findings, where = properties.findings, properties.where(INLINE_KEY)
     if INLINE_KEY not in properties and FILE_KEY in properties:
         findings.error(properties.where(FILE_KEY), f"the engine reads no file; put the rules in {INLINE_KEY}")
-    for index, stated in enumerate(properties.get(INLINE_KEY, _rule_list) or ()):
+    document = properties.get(INLINE_KEY, _rule_document) or {}
+    if "file" in document:  # A command has put that file's rules here, so the key that names it did have an effect.
+        where = properties.where(FILE_KEY)
+        properties.get(FILE_KEY, str)
+    for index, stated in enumerate(document.get("rules", ())):
         try:
             yield _json_rule(stated, index, f"{where}: rules[{index}]", findings)
         except ValueError as fault:
             findings.error(f"{where}: rules[{index}]", str(fault))
 
 
-def _rule_list(text: str) -> list[Any]:
+def _rule_document(text: str) -> dict[str, Any]:
     document = parse_json(text) if text.strip() else {"rules": []}
-    rules = document.get("rules") if isinstance(document, dict) else None
-    if not isinstance(rules, list):
+    if not isinstance(document, dict) or not isinstance(document.get("rules"), list):
         raise ValueError('must be of the form {"rules": [...]}')
-    return rules
+    return document
 
 
 def _json_rule(stated: Any, index: int, where: str, findings: Findings) -> Rule:
