@@ -8,9 +8,9 @@ from typing import Literal
 
 from pipeline.engine import Engine
 
-_STUCK_AFTER_S = 5
-
 from consumers.bus.interface import Offsets
+
+_STUCK_AFTER_S = 5
 
 
 @dataclass

@@ -134,7 +134,8 @@ class _Supervisor:
             if self._assigned == self._tasks.keys() and all(status.idle for status in self._statuses.values()):
                 try:
                     if all([await self._is_decided(partition) for partition in sorted(others)]):
-                        return self._context.stopping.set()
+                        self._context.stopping.set()
+                        return
                 except BusError as error:
                     log.warning("cannot tell whether the other shards are idle", fault=str(error))
                 await asyncio.sleep(1)

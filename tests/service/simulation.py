@@ -80,12 +80,12 @@ class Pipeline(MemoryBus):
         return context.monitor
 
     @asynccontextmanager
-    async def running(self, *, crash=False, **options):
+    async def running(self, *, crash=False, wait_s=0.5, **options):
         """Gives the monitor. It ends as on SIGTERM or, with `crash`, as on SIGKILL."""
         context = context_for(self, **options)
         task = asyncio.create_task(serve(context))
         try:
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(wait_s)
             yield context.monitor
         finally:
             context.stopping.set()
