@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from schemas.events import ConfigChanged
 
 _FAULTS_SHOWN = 3
+_LOOKS_LIKE_SECONDS = range(1_000_000_000, 4_000_000_000)
 _DECISIONS_A_WRITE = 512
 _GC_THRESHOLDS = (50_000, 20, 100)  # The state grows and holds few cycles, so frequent collections only cost time.
 
@@ -66,6 +67,8 @@ def replay(
         output.flush()
     for line in output.summary(len(run.engines)):
         say(line)
+    if any(engine.clock_ms in _LOOKS_LIKE_SECONDS for engine in run.engines.values()):
+        say("the clock ends early in 1970: are the times in seconds? A number is read as milliseconds")
     gc.freeze()  # Or Python walks the whole state once more on its way out.
     if output.fault_count:
         raise typer.Exit(DONE_WITH_FAULTS)

@@ -15,7 +15,7 @@ from schemas.limits import MAX_EVENT_BYTES
 _HEAD_BYTES = 64 * 1024
 _SURELY_EVENTS = re.compile(rb'\s*\{\s*"(?:type|topic|apiVersion|kind)"')
 _COMMENTS = re.compile(rb"(?:\s++|#[^\n]*+)*+")
-_JSON_LINE = re.compile(rb'^\{\s*"', re.MULTILINE)
+_JSON_LINE = re.compile(rb'^(?:\[\s*)?\{\s*"', re.MULTILINE)
 _YAML_LINE = re.compile(rb"""^ *(?:---|- |["']?[\w./-]+["']? *:(?:\s|$))""", re.MULTILINE)
 _WATCH_OBJECT = re.compile(rb'"object\\?"\s*:|^object:', re.MULTILINE)
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x1a\x1c\x1d\x1f]")
@@ -40,6 +40,8 @@ def _reader(path: str, head: bytes, chunks: Iterator[bytes], records: Records) -
 
     if len(_BINARY.findall(head)) * 50 > len(head) and not _JSON_LINE.search(head):
         raise RecordingError(f"{path}: is binary, not JSON or YAML")
+    if b"\r" in head and b"\n" not in head:
+        head, chunks = head.replace(b"\r", b"\n"), (chunk.replace(b"\r", b"\n") for chunk in chunks)
     if not looks_like_config(head.decode(errors="replace")):
         return YamlReader(chunks, records) if _is_yaml(head) else JsonReader(chunks, records)
     content = b""

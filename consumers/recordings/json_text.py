@@ -17,14 +17,14 @@ from schemas.events import BadRecord, WatchEvent
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _FLAT_MEMBER = rf"{_STRING}\s*+:\s*+(?:{_STRING}|[\w.+-]++|\{{[^{{}}]*+\}})"
 _LIST_HEAD = re.compile(rf'\{{(?:\s*+{_FLAT_MEMBER}\s*+,){{0,16}}+\s*+"items"\s*+:\s*+\[')
-_LIST_TAIL = re.compile(rf"(?:\s*+,\s*+{_FLAT_MEMBER})*+\s*+\}}")
+_LIST_TAIL = re.compile(rf"((?:\s*+,\s*+{_FLAT_MEMBER})*+)[\s,]*+\}}")
 _WRAPPER_BYTES = 64 * 1024
 _SNAPSHOT = re.compile(r'\{\s*"type"\s*:\s*"snapshot"')
 _ARRAY_OF_RECORDS = re.compile(r'\[\s*(?:\{|$)|\[(?:\s*(?:[\w.+-]+|"[^"]*")\s*,)+\s*\{')
 _EMPTY_ARRAY = re.compile(r"\[\s*\]\s*$")
 _NEXT_VALUE_OR_LINE = re.compile(r"[ \t\r]*,?[ \t\r]*(?:$\n?|(?=[{\[\x1e\xef]))")
 _TRAILING_TEXT = Fault("invalid_json", "not valid JSON: more text follows the value on its line")
-_NOT_CLOSED = Fault("invalid_json", "not valid JSON: the array or list that starts here is cut off")
+_NOT_CLOSED = Fault("invalid_json", "not valid JSON: the array or list that starts here is cut off or wrongly closed")
 
 
 class JsonReader:
@@ -94,7 +94,7 @@ class JsonReader:
         while is_closed and not (tail := _LIST_TAIL.match(cursor.text, cursor.position)):
             if len(cursor.text) - cursor.position > _WRAPPER_BYTES or not cursor.read_more():
                 break
-        yield from items.close(_members('{"":0' + tail[0]) if tail else {})
+        yield from items.close(_members('{"":0' + tail[1] + "}") if tail else {})
         if tail:
             cursor.take(tail.end())
         elif is_closed:

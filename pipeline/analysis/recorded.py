@@ -107,6 +107,6 @@ def as_config(event: Event) -> ConfigChanged | None:
         time=event.time,
         format="yunikorn",
         content=data.get(QUEUES_KEY, ""),
-        version=int(version) if version.isascii() and version.isdigit() and len(version) < 19 else None,
+        version=(int(version) or None) if version.isascii() and version.isdigit() and len(version) < 19 else None,
         settings={key.removeprefix(SETTINGS_PREFIX): value for key, value in data.items() if key != QUEUES_KEY},
     )

@@ -15,6 +15,10 @@ class ReplayError(Exception):
     """The replay cannot go on. The message is one line for the user."""
 
 
+class _StartingConfig(ConfigChanged):
+    """Stands in for version 0, the config that applies until the first recorded one."""
+
+
 class Replay:
     def __init__(
         self, *, config: ConfigChanged | None = None, simulate: bool = False, advance_ms: int | None = None
@@ -79,18 +83,38 @@ class Replay:
 def _apply(engine: Engine, cluster: str, event: Event) -> list[Decision]:
     position = engine.position + 1
     try:
-        return engine.apply(event)
+        return _start_under(engine, event) if type(event) is _StartingConfig else engine.apply(event)
     except Exception as error:
         place = f"event {position} ({event.type}) of cluster {cluster}"
         raise ReplayError(f"the engine failed on {place}: {type(error).__name__}: {error}") from error
 
 
+def _start_under(engine: Engine, config: ConfigChanged) -> list[Decision]:
+    """It takes neither a version nor a position, so that the recording's own stay as they are."""
+    counters = engine.world.out
+    counters.config_version = -1  # Or version 0 would be stale.
+    decisions = engine.apply(config)
+    counters.config_version = counters.position = 0
+    return [decision.model_copy(update={"config_version": 0}) for decision in decisions]
+
+
 def _with_config(events: Iterable[Event], config: ConfigChanged) -> Iterator[Event]:
-    started: set[str | None] = set()
+    highest: dict[str | None, int] = {}
+    latest: dict[str | None, tuple[object, int]] = {}
     for event in events:
-        recorded = as_config(event)
-        if recorded is None and event.cluster not in started:
-            # Version 0 leaves every recorded version, stated or counted, as it was.
-            yield config.model_copy(update={"cluster": event.cluster, "time": None, "version": 0})
-        started.add(event.cluster)
-        yield recorded.model_copy(update={"format": config.format, "content": config.content}) if recorded else event
+        cluster, recorded = event.cluster, as_config(event)
+        if recorded is None:
+            if cluster not in highest:
+                highest[cluster] = 0
+                yield _StartingConfig.model_validate(dict(config) | {"cluster": cluster, "time": None, "version": 0})
+            yield event
+            continue
+        # Versions are counted here, because with one content the engine would take every config for a repeat.
+        stated = (recorded.format, recorded.content, recorded.settings or None)
+        before, version = latest.get(cluster, (None, 0))
+        if recorded.version is not None:
+            version = recorded.version
+        elif stated != before:
+            version = highest.get(cluster, 0) + 1
+        latest[cluster], highest[cluster] = (stated, version), max(highest.get(cluster, 0), version)
+        yield recorded.model_copy(update={"format": config.format, "content": config.content, "version": version})

@@ -162,7 +162,7 @@ class Scheduler:
         if run is None:
             return event
         is_played = run.request is not None and self._is_ours(run.request)
-        if run.is_over and is_played and not is_end(event):
+        if run.is_over and is_played and (run.started_ms is not None or not is_end(event)):
             return dropped
         if not is_played:
             run.length_ms = None

@@ -38,6 +38,10 @@ def test_a_line_of_junk_is_one_bad_record(read, junk):
     assert names(read(f"{junk}\n{lines(A)}{junk}\n{junk}\n{lines(B)}{junk}")) == ["!1", "a", "!3", "!4", "b", "!6"]
 
 
+def test_a_comment_above_pretty_json_costs_only_itself(read):
+    assert names(read("// saved by hand\n" + json.dumps([A, B], indent=2))) == ["!1", "a", "b"]
+
+
 def test_a_bad_record_names_file_line_and_field(read):
     _, bad = read(lines(A) + "\n" + lines({**B, "cluster": "east", "resources": {"cpu": "two"}}))
     assert (bad.source.file, bad.source.line, bad.cluster, bad.reason) == ("0", 3, "east", "invalid_event")

@@ -27,6 +27,7 @@ FORMS = {
     "several arrays": lines([], EVENTS[:1], [], EVENTS[1:]),
     "yaml": yaml.safe_dump_all(EVENTS, allow_unicode=True),
     "yaml with markers": "# made\n" + yaml.safe_dump_all([None, *EVENTS], explicit_start=True, explicit_end=True),
+    "yaml with CR alone": yaml.safe_dump_all(EVENTS).replace("\n", "\r"),
     "yaml sequence": yaml.safe_dump(EVENTS),
     "yaml flow": yaml.safe_dump(EVENTS, default_flow_style=True, explicit_start=True),
     "json between yaml markers": "".join("---\n" + lines(event) for event in EVENTS),
