@@ -128,6 +128,8 @@ def read_scopes(properties: Properties, listed: dict[str, Listed], legacy_mode: 
             doubt = "counts as unset: % and w in brackets need legacy-queue-mode.enabled=false"
             properties.findings.warn(properties.where(name), doubt)
             value = {}
+        elif is_capacity and value == {} and re.fullmatch(r"\s*\[[^%]*", properties.stated[name].value):
+            properties.findings.warn(properties.where(name), "counts as unset, because it gives no memory")
         if value is not None:
             scopes.setdefault((path, template), {})[word] = value
     return scopes

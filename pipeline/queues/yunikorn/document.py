@@ -14,6 +14,7 @@ from schemas.limits import MAX_EVENT_BYTES, MAX_NESTING
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
+_TAGS = (None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq", "merge")))
 _NODE_SIZE = 16
 _MOST_EXPANDED = 4 * MAX_EVENT_BYTES
 
@@ -41,6 +42,8 @@ def load_documents(text: str) -> list[Any]:
         return [document for document in builder.documents() if document is not None]
     except yaml.MarkedYAMLError as fault:
         line = f"line {fault.problem_mark.line + 1}: " if fault.problem_mark else ""
+        if "nesting depth" in str(fault.problem):  # Newer libyaml looks ahead, and meets its own limit first.
+            raise Unreadable(f"{line}nested deeper than the limit of {MAX_NESTING}") from None
         context = f" {fault.context} from line {fault.context_mark.line + 1}" if fault.context_mark else ""
         raise Unreadable(f"{line}not valid YAML: {fault.problem}{context}") from None
     except (yaml.YAMLError, UnicodeError) as fault:
@@ -62,7 +65,7 @@ class _Builder:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event.anchor or "", line, depth)
-        if event.tag and not event.tag.startswith("tag:yaml.org,2002:") and event.tag != "!":
+        if event.tag not in _TAGS:
             raise Unreadable(f"line {line}: the tag {quoted(event.tag)} is not supported, and nothing is included")
         if isinstance(event, yaml.ScalarEvent):
             is_null = not event.style and not event.tag and event.value in _NULLS

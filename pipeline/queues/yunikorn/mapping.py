@@ -45,12 +45,12 @@ class YuniKornDialect:
 
     def place(self, directory: Directory, submission: Submission, trace: Trace) -> Target:
         groups = self.groups_of(submission)
-        first_fault = None
+        reason = "no_rule_matched"
         for rule in self.rules:
             target = _candidate(rule, directory, submission, groups)
             if target.fault is None:
                 target = _enter(directory, target.path, rule.create, submission.user, groups)
-                first_fault = first_fault or target.fault
+                reason = _more_telling(reason, target.fault)
             trace.add(rule.label, target.fault or PLACED, target.path)
             if target.fault is None:
                 return target
@@ -58,7 +58,7 @@ class YuniKornDialect:
         trace.add("default queue", target.fault or PLACED, target.path)
         if target.fault is None:
             return target
-        return Target("", first_fault or ("no_rule_matched" if target.fault == "no_such_queue" else target.fault))
+        return Target("", reason if target.fault == "no_such_queue" else _more_telling(reason, target.fault))
 
     def is_valid_name(self, name: str) -> bool:
         return QUEUE_NAME.fullmatch(name) is not None
@@ -80,6 +80,11 @@ def before_any_config() -> QueueConfig:
     )
     root = QueueSpec(is_parent=True, acls=(Acl(everyone=True),), creation=OPEN)
     return QueueConfig("yunikorn", root, YuniKornDialect(rules))
+
+
+def _more_telling(reason: str, fault: str | None) -> str:
+    """A rejection gives the first fault that says more than that a queue is missing."""
+    return fault if fault and reason in ("no_rule_matched", "no_such_queue") else reason
 
 
 def _enter(directory: Directory, path: str, create: bool, user: str, groups: tuple[str, ...]) -> Target:
