@@ -1,0 +1,74 @@
+"""What a request asks of a node. Pods and allocation events both become an `Ask`; equal asks fit the same nodes."""
+
+from typing import NamedTuple
+
+from pipeline.constraints.selectors import PodIdentity, PodMatch, Selector
+from schemas.quantities import Resources
+
+ANY_ADDRESS = "0.0.0.0"
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+
+class Toleration(NamedTuple):
+    key: str
+    operator: str
+    value: str
+    effect: str
+
+
+class NodeTerm(NamedTuple):
+    labels: Selector
+    fields: Selector
+
+
+class NodeRules(NamedTuple):
+    """The rules that depend on a node alone, not on what runs there."""
+
+    tolerations: tuple[Toleration, ...] = ()
+    selector: Selector = ()
+    affinity: tuple[NodeTerm, ...] | None = None
+    """One of the terms must hold."""
+
+
+class PodTerm(NamedTuple):
+    match: PodMatch
+    topology: str
+
+
+class Spread(NamedTuple):
+    term: PodTerm
+    max_skew: int
+    min_domains: int
+    honours_affinity: bool
+    honours_taints: bool
+
+
+class HostPort(NamedTuple):
+    protocol: str
+    port: int
+    address: str
+
+
+class PodRules(NamedTuple):
+    identity: PodIdentity
+    ports: tuple[HostPort, ...] = ()
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    required_node: str | None = None
+    unchecked: tuple[str, ...] = ()
+
+
+class Ask(NamedTuple):
+    resources: Resources
+    """Without zeros."""
+    tags: tuple[str, ...] = ()
+    constraint: str | None = None
+    partition: str | None = None
+    node_rules: NodeRules = NodeRules()
+    pod: PodRules | None = None

@@ -1,0 +1,98 @@
+"""Kubernetes label selectors, and an index that finds the ones which match a pod."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Generic, NamedTuple, TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
+Label = tuple[str, str]
+
+NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+class Requirement(NamedTuple):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def accepts(self, value: str | None) -> bool:
+        if self.operator in ("In", "NotIn"):
+            return (value in self.values) == (self.operator == "In")
+        if self.operator in ("Exists", "DoesNotExist"):
+            return (value is not None) == (self.operator == "Exists")
+        try:
+            (bound,) = map(int, self.values)
+            number = int(value or "")
+        except ValueError:
+            return False
+        return number > bound if self.operator == "Gt" else number < bound
+
+
+Selector = tuple[Requirement, ...]
+"""All must hold; an empty one matches everything."""
+
+NOTHING: Selector = (Requirement("", "In"),)
+
+
+def selects(selector: Selector, labels: Mapping[str, str]) -> bool:
+    return all(requirement.accepts(labels.get(requirement.key)) for requirement in selector)
+
+
+class PodIdentity(NamedTuple):
+    """What other pods' rules can see of a pod."""
+
+    namespace: str
+    labels: tuple[Label, ...]
+    terminating: bool = False
+
+
+class PodMatch(NamedTuple):
+    labels: Selector
+    namespaces: tuple[str, ...]
+    namespace_selector: Selector | None = None
+    live_only: bool = False
+
+    def matches(self, pod: PodIdentity) -> bool:
+        in_namespace = pod.namespace in self.namespaces or (
+            self.namespace_selector is not None
+            and selects(self.namespace_selector, {NAMESPACE_NAME_LABEL: pod.namespace})
+        )
+        return in_namespace and not (self.live_only and pod.terminating) and selects(self.labels, dict(pod.labels))
+
+
+def anchors(matches: Iterable[PodMatch]) -> tuple[Label | None, ...]:
+    """Labels of which every matching pod has one; `(None,)` if there is no such set."""
+    for match in matches:
+        for requirement in match.labels:
+            if requirement.operator == "In":
+                return tuple((requirement.key, value) for value in dict.fromkeys(requirement.values))
+    return (None,)
+
+
+class MatchIndex(Generic[Key]):
+    """Keys, each with the matches that a pod must all meet."""
+
+    def __init__(self) -> None:
+        self.entries: dict[Key, tuple[PodMatch, ...]] = {}
+        self._by_anchor: dict[Label | None, dict[Key, None]] = {}
+
+    def add(self, key: Key, matches: tuple[PodMatch, ...]) -> None:
+        self.entries[key] = matches
+        for anchor in anchors(matches):
+            self._by_anchor.setdefault(anchor, {})[key] = None
+
+    def remove(self, key: Key) -> None:
+        for anchor in anchors(self.entries.pop(key)):
+            keys = self._by_anchor[anchor]
+            del keys[key]
+            if not keys:
+                del self._by_anchor[anchor]
+
+    def matching(self, pod: PodIdentity) -> list[Key]:
+        if not self.entries:
+            return []
+        return [
+            key
+            for anchor in (None, *pod.labels)
+            for key in self._by_anchor.get(anchor, ())
+            if all(match.matches(pod) for match in self.entries[key])
+        ]

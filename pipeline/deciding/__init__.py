@@ -1,0 +1,1 @@
+"""Works off what the facts left to decide, until nothing more can be decided."""

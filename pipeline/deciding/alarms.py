@@ -1,0 +1,65 @@
+"""What each timer does when it fires."""
+
+from pipeline.deciding.mapping import reject_app
+from pipeline.facts import apps
+from pipeline.placement.holds import expire_hold
+from pipeline.placement.waiting import enlist
+from pipeline.preemption.quotas import check_quota
+from pipeline.state import claims
+from pipeline.state.records import Allocation, GangKey
+from pipeline.state.timers import Timer
+from pipeline.state.world import World
+
+
+def fire_due_timers(world: World) -> bool:
+    fired = False
+    while (key := world.timers.pop_due(world.now_ms)) is not None:
+        fired = True
+        _fire(world, *key)
+    return fired
+
+
+def _fire(world: World, timer: str, name: str, detail: str = "") -> None:
+    match timer:
+        case Timer.PLACEHOLDERS:
+            world.timed_out[name] = world.apps[name]
+        case Timer.CONFIG:
+            reject_app(world, world.awaiting_config.pop(name), "config_not_seen", None)
+        case Timer.APP:
+            apps.forget(world, world.apps[name])
+        case Timer.GANG_CLAIM:
+            if claim := world.gangs[GangKey(name, bool(detail))].claim:
+                world.due_claims[claim] = None
+        case Timer.DEADLINE:
+            preemption = world.unreviewed[int(name)] = world.preemptions[int(name)]
+            preemption.stall = preemption.stall or "deadline"
+        case Timer.QUOTA:
+            world.due_quotas[name] = None
+        case _:
+            _fire_for_allocation(world, timer, world.allocations[name], detail)
+
+
+def _fire_for_allocation(world: World, timer: str, allocation: Allocation, node: str) -> None:
+    match timer:
+        case Timer.HOLD:
+            expire_hold(world, allocation)
+        case Timer.REST:
+            allocation.resting = False
+            enlist(world, allocation)
+        case Timer.AVOID:
+            allocation.avoid = tuple(name for name in allocation.avoid if name != node)
+            enlist(world, allocation)
+        case Timer.OWNER:
+            allocation.role = allocation.role._replace(waited_for_owner=True)
+            world.unjudged[allocation.id] = allocation
+        case Timer.CLAIM if allocation.claim is not None:
+            world.due_claims[allocation.claim] = None
+        case Timer.FADE:
+            allocation.fading = False
+            world.ledger.update_leaving(allocation)
+        case Timer.SPARE:
+            allocation.spared = False
+            world.ledger.victims.changed.add(allocation)
+            claims.rouse(world, claims.UNTIL_ANY_CHANGE)
+            for path in sorted(world.quotas):
+                check_quota(world, path)

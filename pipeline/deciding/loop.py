@@ -1,0 +1,80 @@
+"""The order in which things are decided. Each step may make work for an earlier one, so the first with work runs."""
+
+from pipeline.deciding import races, waking
+from pipeline.deciding.admission import admit_requests
+from pipeline.deciding.mapping import map_apps
+from pipeline.placeholders.flags import judge_pods
+from pipeline.placeholders.life_cycle import time_out
+from pipeline.placement.questions import answer
+from pipeline.placement.rounds import place_waiting
+from pipeline.placement.waiting import review_gang
+from pipeline.preemption.demands import plan_due_claims
+from pipeline.preemption.life_cycle import review
+from pipeline.preemption.quotas import check_quota, plan_due_quotas
+from pipeline.state.world import World
+
+_MOST_STEPS = 1_000_000
+
+
+def decide(world: World) -> None:
+    for _ in range(_MOST_STEPS):
+        if world.unjudged:
+            judge_pods(world)
+        elif world.configs.races_open:
+            _settle_races(world)
+        elif world.unmapped:
+            map_apps(world)
+        elif world.timed_out:
+            time_out(world, world.timed_out.pop(next(iter(world.timed_out))))
+        elif world.everything_changed:
+            waking.wake_everything(world)
+        elif world.ledger.moves:
+            waking.wake_for_moves(world)
+        elif world.nodes_changed:
+            waking.wake_for_nodes(world)
+        elif world.seen_epoch != world.tree.epoch:
+            waking.wake_for_limits(world)
+        elif world.unadmitted:
+            admit_requests(world)
+        elif world.unreviewed_gangs:
+            _review_gangs(world)
+        elif world.unreviewed:
+            _review_preemptions(world)
+        elif world.freed or world.eased or world.backlog.woken:
+            place_waiting(world)
+        elif world.due_quotas:
+            plan_due_quotas(world)
+        elif world.due_claims:
+            plan_due_claims(world)
+        elif world.questions:
+            answer(world, world.questions.pop(0))
+        else:
+            return
+    raise RuntimeError("the decisions did not settle")
+
+
+def _settle_races(world: World) -> None:
+    world.configs.races_open = False
+    races.recheck_apps(world)
+    map_apps(world)
+    races.revoke_forbidden_holds(world)
+    if world.preemptions:
+        admit_requests(world, may_place=False)
+        _review_gangs(world)
+        races.cancel_forbidden_preemptions(world)
+
+
+def _review_gangs(world: World) -> None:
+    gangs = sorted(world.unreviewed_gangs.values(), key=lambda gang: gang.key)
+    world.unreviewed_gangs.clear()
+    for gang in gangs:
+        review_gang(world, gang)
+
+
+def _review_preemptions(world: World) -> None:
+    """Where two can no longer both work, the newer one gives way."""
+    for seq in sorted(world.unreviewed, reverse=True):
+        if (preemption := world.unreviewed.pop(seq, None)) is not None:
+            review(world, preemption)
+            if preemption.queue and not preemption.requests and seq not in world.preemptions:
+                check_quota(world, preemption.queue)

@@ -1,0 +1,75 @@
+"""Gives apps their queues, and writes the verdicts (YARN-10506)."""
+
+from pipeline.facts import apps
+from pipeline.placement.holds import close, reject, revoke
+from pipeline.placement.waiting import delist
+from pipeline.state.records import HELD, RESERVED, WAITING, Allocation, App, Verdict, by_arrival
+from pipeline.state.timers import Timer
+from pipeline.state.world import World
+from schemas.decisions import QueueVerdict, TraceStep
+
+
+def map_apps(world: World) -> None:
+    waiting = sorted(world.unmapped.values(), key=lambda app: app.number)
+    world.unmapped.clear()
+    for app in waiting:
+        if (app.wanted_version or 0) <= world.configs.highest_seen:
+            _map(world, app)
+        elif app.id not in world.awaiting_config:
+            world.awaiting_config[app.id] = app
+            world.timers.set((Timer.CONFIG, app.id), world.now_ms + world.settings.reorder_wait_ms)
+
+
+def _map(world: World, app: App) -> None:
+    route = world.tree.route(app.submission)
+    if route.path is None:
+        accepted = app.verdict is not None and app.verdict.path is not None
+        reject_app(world, app, route.reason, app.judged_version if accepted else app.wanted_version, route.trace)
+        return
+    queue, created = world.tree.join(route.path, app.submission)
+    apps.move_to_queue(world, app, queue)
+    app.judged_version = world.out.config_version
+    if app.allocations:
+        world.idle_apps.pop(app.id)
+    _write(world, app, queue.path, outcome="accepted", created=created or None, trace=route.trace or None)
+    for allocation in app.allocations.values():
+        if allocation.state in (WAITING, RESERVED):
+            world.unadmitted[allocation.id] = allocation
+
+
+def reject_app(
+    world: World, app: App, reason: str | None, judged_under: int | None, trace: list[TraceStep] | None = None
+) -> None:
+    version = world.out.config_version
+    race = {"from": judged_under, "to": version} if judged_under is not None and judged_under < version else None
+    _write(world, app, None, outcome="rejected", reason=reason, trace=trace or None, race=race)
+    held = {allocation for allocation in app.allocations.values() if allocation.state is HELD}
+    for allocation in sorted(app.allocations.values(), key=by_arrival):
+        if allocation in held:
+            if allocation.state is HELD:
+                revoke_with_gang(world, allocation)
+            close(world, allocation)
+        elif allocation.state is WAITING:
+            reject(world, allocation, "app_rejected")
+        else:
+            delist(world, allocation)
+    apps.move_to_queue(world, app, None)
+    app.rejected, app.judged_version = True, version
+    world.idle_apps.put(app.id, world.now_ms, None)
+
+
+def revoke_with_gang(world: World, allocation: Allocation) -> None:
+    """A gang that has not begun to run holds all its room or none."""
+    gang = allocation.gang
+    members = [member for member in gang.members.values() if not member.extra] if gang and not allocation.extra else []
+    together = bool(members) and all(member.state is HELD for member in members)
+    for member in sorted(members if together else [allocation], key=lambda member: -member.order):
+        revoke(world, member, "config_changed")
+
+
+def _write(world: World, app: App, path: str | None, **fields: object) -> None:
+    """Only a changed result."""
+    if app.verdict is None or app.verdict.path != path:
+        supersedes = app.verdict.seq if app.verdict else None
+        seq = world.out.write(QueueVerdict, app=app.id, queue=path, supersedes=supersedes, **fields)
+        app.verdict = Verdict(seq, world.out.config_version, path)

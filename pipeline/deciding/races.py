@@ -1,0 +1,91 @@
+"""What a new config means for the apps and the advice that came before it."""
+
+from pipeline.constraints.reading import Reading
+from pipeline.constraints.tag_rules import Asker, all_hold, tag_rules
+from pipeline.deciding.mapping import reject_app, revoke_with_gang
+from pipeline.preemption import life_cycle
+from pipeline.preemption.law import Law
+from pipeline.preemption.overdrafts import overdrafts
+from pipeline.preemption.quotas import is_enforced, overrun_of
+from pipeline.preemption.sparing import at_their_nodes
+from pipeline.preemption.toll import Toll
+from pipeline.state.records import CLOSED, HELD, RESERVED, WAITING, Allocation, Node, Preemption
+from pipeline.state.world import World
+
+
+def recheck_apps(world: World) -> None:
+    """An app that has not started is rejected if its queue no longer passes. It is never mapped somewhere else."""
+    for app in list(world.apps.values()):
+        if app.queue is None or app.started or app.verdict is None:
+            continue
+        if reason := world.tree.recheck(app.queue, app.submission):
+            reject_app(world, app, reason, app.verdict.config_version)
+
+
+def revoke_forbidden_holds(world: World) -> None:
+    """The oldest are kept first, so the newest go, and no more than must."""
+    ledger = world.ledger
+    holds = at_their_nodes([allocation for allocation in world.allocations.values() if allocation.state is HELD])
+    holds.sort(key=lambda position: position[0].order)
+    forbidden = {allocation for allocation, node in holds if not _is_permitted(world, allocation, node)}
+    kept = []
+    with ledger.trying(holds, -1, False):
+        for position in [position for position in holds if position[0] not in forbidden]:
+            ledger.charge(*position, 1, False)
+            if any(not isinstance(over.place, Node) for over in overdrafts(world, [position], False)):
+                ledger.charge(*position, -1, False)
+                forbidden.add(position[0])
+            else:
+                kept.append(position)
+        for position in kept:
+            ledger.charge(*position, -1, False)
+    for allocation in sorted(forbidden, key=lambda allocation: -allocation.order):
+        if allocation.state is HELD:
+            revoke_with_gang(world, allocation)
+    world.configs.checked_constraints = world.settings.constraints
+
+
+def _is_permitted(world: World, allocation: Allocation, node: Node) -> bool:
+    app, settings = allocation.app, world.settings
+    if app.queue is None or not world.tree.may_use(app.queue, allocation.partition):
+        return False
+    if node.info.partition != allocation.partition and not allocation.borrows(node):
+        return False
+    if settings.constraints == world.configs.checked_constraints:
+        return True
+    asker = Asker(app.id, app.tags, allocation.ask.tags, settings.first_allocation)
+    with world.ledger.trying([(allocation, node)], -1, False):
+        reading = Reading(world.ledger.census, world.nodes.facets, False, node.row)
+        return bool(all_hold(tag_rules(asker, None, settings.constraints), reading))
+
+
+def cancel_forbidden_preemptions(world: World) -> None:
+    """Each is judged as if it were planned now, after the older ones that stand."""
+    preemptions = sorted(world.preemptions.values(), key=lambda preemption: preemption.seq)
+    for preemption in preemptions:
+        life_cycle.leave_future(world, preemption)
+    forbidden = []
+    for preemption in preemptions:
+        overtaken = any(one.state not in (WAITING, RESERVED, CLOSED) for one in preemption.requests)
+        if overtaken or _is_lawful(world, preemption):
+            life_cycle.enter_future(world, preemption)
+        else:
+            life_cycle.leave_future(world, preemption)
+            forbidden.append(preemption)
+    for preemption in reversed(forbidden):
+        life_cycle.end(world, preemption, "cancelled", "config_changed")
+
+
+def _is_lawful(world: World, preemption: Preemption) -> bool:
+    requests, victims = preemption.requests, list(preemption.victims.values())
+    quota = world.tree.get(preemption.queue) if preemption.queue and not requests else None
+    if not life_cycle.is_enabled(world) or any(one.state is CLOSED or one.app.queue is None for one in requests):
+        return False
+    if not requests and victims and not (quota and is_enforced(world, quota) and overrun_of(world, quota, True)):
+        return False
+    with world.ledger.trying(at_their_nodes(requests), -1, True):
+        law = Law(world, requests, quota)
+        toll = Toll(law)
+        if not all(law.allows(victim) and toll.take(victim) for victim in victims):
+            return False
+    return life_cycle.still_works(world, preemption)

@@ -1,0 +1,96 @@
+"""Turns changes to the state into work: only what was waiting for a change is woken by it."""
+
+from pipeline.constraints.facets import NODE
+from pipeline.placement.fit import preemptions_concerned
+from pipeline.preemption.quotas import check_quota
+from pipeline.state import claims
+from pipeline.state.accounts import AccountKey
+from pipeline.state.backlog import FUTURE_CHANGED, LIMITS_CHANGED, NODES_CHANGED
+from pipeline.state.ledger import Move
+from pipeline.state.world import World
+
+
+def wake_for_moves(world: World) -> None:
+    moves, world.ledger.moves = world.ledger.moves, []
+    if world.backlog.groups:
+        for move in moves:
+            _wake_backlog(world, move)
+    if world.preemptions:
+        for move in moves:
+            _wake_preemptions(world, move)
+    if world.sleepers:
+        claims.rouse(world, claims.UNTIL_ANY_CHANGE)
+        for path in sorted({one.key.path for move in moves if move.sign < 0 for one in move.accounts}):
+            claims.rouse(world, path)
+    if world.tree.config.quota_preemption:
+        for path in sorted(
+            {one.key.path for move in moves for one in move.accounts if one.queue.policy.quota_delay_ms}
+        ):
+            check_quota(world, path)
+
+
+def _wake_backlog(world: World, move: Move) -> None:
+    backlog = world.backlog
+    node, sign, accounts, marks = move
+    if sign < 0:
+        if world.nodes.by_row[node.row] is node:
+            world.freed.add(node)
+        world.eased.update(account.key for account in accounts)
+    if backlog.watchers:
+        for mark in marks:
+            backlog.signal((mark, sign))
+        for account in accounts:
+            # An app that starts needs no further place among the running ones.
+            if sign < 0 or account.key.pool is None:
+                backlog.signal(account.key)
+        if sign < 0:
+            backlog.signal((NODE, node.name))
+        backlog.signal(FUTURE_CHANGED)
+
+
+def _wake_preemptions(world: World, move: Move) -> None:
+    world.unreviewed.update(world.promises.get(move.node.name, ()))
+    if move.marks:
+        world.unreviewed.update((one.seq, one) for one in preemptions_concerned(world, move.marks))
+    for account in move.accounts if move.sign > 0 else ():
+        if any(account.amount(name, True) > most for name, most in world.accounts.limit(account).items()):
+            world.unreviewed.update(
+                (preemption.seq, preemption)
+                for preemption in world.preemptions.values()
+                if any(account in one.app.accounts.get(account.key.pool, ()) for one in preemption.requests)
+            )
+
+
+def wake_for_nodes(world: World) -> None:
+    world.nodes_changed = False
+    world.freed = {node for node in world.freed if world.nodes.by_row[node.row] is node}
+    if world.backlog.watchers:
+        world.backlog.signal(NODES_CHANGED)
+        for node in world.freed:
+            world.backlog.signal((NODE, node.name))
+    world.unreviewed.update(world.ruled)
+    claims.rouse(world, claims.UNTIL_ANY_CHANGE)
+
+
+def wake_for_limits(world: World) -> None:
+    """Guarantees or limits have changed, as they do when queues or nodes come and go."""
+    world.seen_epoch = world.tree.epoch
+    world.eased.update(gate for gate in world.backlog.gates if isinstance(gate, AccountKey))
+    world.backlog.signal(LIMITS_CHANGED)
+    world.unreviewed.update(world.preemptions)
+    for change in sorted(world.sleepers.keys() - {claims.UNTIL_CONFIG}):
+        claims.rouse(world, change)
+
+
+def wake_everything(world: World) -> None:
+    """After a config or a sync, which are allowed to take as long as the state is large."""
+    world.everything_changed = False
+    world.ledger.moves.clear()
+    world.freed = set(world.nodes.by_name.values())
+    for signal in list(world.backlog.watchers):
+        world.backlog.signal(signal)
+    wake_for_nodes(world)
+    wake_for_limits(world)
+    enforced = [queue.path for queue in world.tree.walk() if queue.policy.quota_delay_ms]
+    for path in sorted({*enforced, *world.quotas}):
+        check_quota(world, path)

@@ -1,0 +1,181 @@
+"""One cluster's engine: a pure function of its ordered events.
+
+For each event it moves the clock, fires the timers that are due and decides; then it applies the event and decides
+again.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from pipeline.deciding import upgrades
+from pipeline.deciding.alarms import fire_due_timers
+from pipeline.deciding.loop import decide
+from pipeline.facts import allocations, apps, configs, nodes, pods, syncs
+from pipeline.facts.forgetting import forget_old, is_overfull
+from pipeline.snapshot.capture import capture
+from pipeline.snapshot.restore import restore
+from pipeline.state.world import World
+from schemas import kubernetes as k8s
+from schemas.decisions import DeadLetter, Decision, Usage
+from schemas.events import BadRecord, Event, OpenAdvice, PlacementAsked, WatchEvent
+
+ENGINE_VERSION = 1
+"""Raised whenever the same events would give other decisions."""
+
+_TIDY_AFTER_CHANGES = 4096
+
+
+class Gauges(NamedTuple):
+    nodes: int
+    allocations: int
+    waiting: int
+    queues: list[Usage]
+
+
+class Engine:
+    def __init__(self, cluster: str) -> None:
+        self.world = World(cluster)
+
+    @property
+    def clock_ms(self) -> int:
+        return self.world.out.clock_ms
+
+    @property
+    def position(self) -> int:
+        return self.world.out.position
+
+    @property
+    def seq(self) -> int:
+        return self.world.out.seq
+
+    def apply(self, event: Event) -> list[Decision]:
+        """If it raises, the engine must not be used again."""
+        world = self.world
+        out = world.out
+        out.position += 1
+        if event.time is not None and event.time > out.clock_ms:
+            out.clock_ms = event.time
+            if world.syncs:
+                syncs.abandon_overdue(world)
+            if not world.syncs and (world.everything_changed or self._something_is_due()):
+                self._settle()
+        _HANDLERS[event.type](world, event)
+        if is_overfull(world):
+            forget_old(world)
+        if world.syncs:
+            world.ledger.moves.clear()  # The end of a sync wakes everything.
+        else:
+            self._settle()
+        if len(world.ledger.victims.changed) > _TIDY_AFTER_CHANGES:
+            self._tidy()
+        decisions, out.decisions = out.decisions, []
+        return decisions
+
+    def next_timer_ms(self) -> int | None:
+        world = self.world
+        return syncs.next_timeout_ms(world) if world.syncs else world.timers.next_ms()
+
+    def open_brackets(self) -> tuple[str, ...]:
+        return tuple(sorted(name for name, sync in self.world.syncs.items() if sync.due_ms is None))
+
+    def open_advice(self) -> OpenAdvice:
+        return upgrades.open_advice(self.world)
+
+    def gauges(self) -> Gauges:
+        world, queues = self.world, []
+        for (path, owner, pool), account in world.accounts.by_key.items():
+            if not owner and pool is not None:
+                guarantee, most = world.tree.guarantee(account.queue, pool), world.accounts.limit(account)
+                queues += [
+                    Usage(
+                        queue=path,
+                        partition=pool or None,
+                        resource=name,
+                        used=account.used.get(name, 0),
+                        guaranteed=guarantee.get(name),
+                        max=most.get(name),
+                    )
+                    for name in {*guarantee, *most, *(name for name, used in account.used.items() if used)}
+                ]
+        queues.sort(key=lambda usage: (usage.queue, usage.partition or "", usage.resource))
+        return Gauges(len(world.nodes.by_name), len(world.allocations), world.backlog.waiting, queues)
+
+    def snapshot(self) -> Iterator[bytes]:
+        """Captures the state now. The engine may go on while the parts are encoded."""
+        return capture(self.world)
+
+    @classmethod
+    def restore(cls, parts: Iterable[bytes]) -> "Engine":
+        engine = cls.__new__(cls)
+        engine.world = restore(parts)
+        return engine
+
+    def _something_is_due(self) -> bool:
+        world = self.world
+        heap = world.timers.heap
+        return world.forget_ms <= world.now_ms or bool(heap and heap[0][0] <= world.now_ms)
+
+    def _settle(self) -> None:
+        world = self.world
+        if self._something_is_due():
+            if world.forget_ms <= world.now_ms:
+                forget_old(world)
+            fire_due_timers(world)
+        decide(world)
+        while self._something_is_due() and fire_due_timers(world):
+            decide(world)
+
+    def _tidy(self) -> None:
+        """Upkeep of indexes, in batches. It changes no decision."""
+        world, census = self.world, self.world.ledger.census
+        world.ledger.victims.catch_up()
+        if census.crowded:
+            watched = {signal[0] for signal in world.backlog.watchers if isinstance(signal, tuple)}
+            census.forget_selectors(watched.union(*(one.watched for one in world.ruled.values())))
+
+
+def _watched(world: World, event: WatchEvent) -> None:
+    item, deleted = event.object, event.type == "DELETED"
+    if isinstance(item, k8s.Pod):
+        pods.pod_changed(world, item, deleted)
+    elif isinstance(item, k8s.Node):
+        nodes.node_changed(world, item, deleted)
+    else:
+        configs.config_map_changed(world, item, deleted)
+
+
+def _asked(world: World, event: PlacementAsked) -> None:
+    world.questions.append(event)
+
+
+def _bad_record(world: World, event: BadRecord) -> None:
+    world.out.write(DeadLetter, reason=event.reason, message=event.message, source=event.source, raw=event.raw)
+
+
+def _nothing(world: World, event: Event) -> None:
+    """The event only moves the clock."""
+
+
+_HANDLERS: dict[str, Callable[[World, Any], None]] = {
+    "ADDED": _watched,
+    "MODIFIED": _watched,
+    "DELETED": _watched,
+    "BOOKMARK": _nothing,
+    "node.updated": nodes.updated,
+    "node.removed": nodes.removed,
+    "app.submitted": apps.submitted,
+    "app.finished": allocations.app_finished,
+    "allocation.requested": allocations.requested,
+    "allocation.reserved": allocations.placed,
+    "allocation.bound": allocations.placed,
+    "allocation.unreserved": allocations.unreserved,
+    "allocation.released": allocations.released,
+    "advice.declined": allocations.declined,
+    "placement.asked": _asked,
+    "config.changed": configs.changed,
+    "sync.started": syncs.sync,
+    "sync.finished": syncs.sync,
+    "tick": _nothing,
+    "engine.changed": upgrades.engine_changed,
+    "bad_record": _bad_record,
+}

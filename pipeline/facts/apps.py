@@ -1,0 +1,118 @@
+"""Apps come and go. Mapping them to queues is a decision, and so happens later."""
+
+from pipeline.facts.pod_info import NOBODY
+from pipeline.placement.waiting import enlist
+from pipeline.queues.model import Submission
+from pipeline.queues.tree import Queue
+from pipeline.state.records import Allocation, App
+from pipeline.state.timers import Timer
+from pipeline.state.world import World
+from schemas.events import AppFields, AppSubmitted
+
+POD_APP_LINGERS_MS = 30_000
+_ANONYMOUS = Submission(NOBODY, (), None, None, None)
+
+
+def submitted(world: World, event: AppSubmitted) -> None:
+    app = world.apps.get(event.app)
+    if app is None:
+        named_in(world, event.app, event)
+    elif app.rejected and world.out.config_version > app.judged_version:
+        _describe(world, app, event)
+        app.submission = _submission(event)
+        ask_for_queue(world, app)
+    elif (event.constraints and not app.constraints) or (event.app_tags and not app.tags):
+        # Its pods or requests overtook it, and could not say these.
+        _describe(world, app, event)
+
+
+def named_in(world: World, name: str | None, event: AppFields) -> App:
+    """The first event that names an app submits it. What names none belongs to no queue."""
+    if name is None:
+        return find_or_create(world, "", False, _ANONYMOUS)
+    app = world.apps.get(name)
+    if app is None:
+        app = find_or_create(world, name, True, _submission(event))
+        _describe(world, app, event)
+    return app
+
+
+def find_or_create(world: World, name: str, ours: bool, submission: Submission) -> App:
+    apps = world.apps if ours else world.foreign_apps
+    app = apps.get(name)
+    if app is None:
+        app = apps[name] = App(name, ours, world.next_number(), submission)
+        if ours:
+            world.unmapped[name] = app
+            world.idle_apps.put(name, world.now_ms, None)
+    return app
+
+
+def ask_for_queue(world: World, app: App) -> None:
+    app.rejected = False
+    world.unmapped[app.id] = app
+
+
+def admit_member(world: World, app: App, allocation: Allocation) -> None:
+    if not app.allocations and app.ours:
+        world.timers.cancel((Timer.APP, app.id))
+        if not app.rejected:
+            world.idle_apps.pop(app.id)
+    app.allocations[allocation.id] = allocation
+
+
+def drop_member(world: World, allocation: Allocation) -> None:
+    app = allocation.app
+    del app.allocations[allocation.id]
+    if app.allocations:
+        return
+    if not app.ours:
+        del world.foreign_apps[app.id]
+    elif app.made_by_pods:
+        world.timers.set((Timer.APP, app.id), world.now_ms + POD_APP_LINGERS_MS)
+    else:
+        world.idle_apps.put(app.id, world.now_ms, None)
+
+
+def mark_started(world: World, app: App) -> None:
+    if not app.started:
+        app.started = True
+        if app.queue is not None:
+            world.tree.mark_started(app.queue)
+
+
+def move_to_queue(world: World, app: App, queue: Queue | None) -> None:
+    """The tree must have counted the app in its new queue; the old one is left here."""
+    with world.ledger.amending(app.allocations.values()):
+        world.accounts.close(app)
+        if app.queue is not None:
+            world.tree.leave(app.queue, app.submission, app.started)
+        app.queue = queue
+    if queue is not None and app.started:
+        world.tree.mark_started(queue)
+
+
+def forget(world: World, app: App) -> None:
+    """It must be empty."""
+    move_to_queue(world, app, None)
+    for registry in (world.apps, world.unmapped, world.awaiting_config, world.timed_out):
+        registry.pop(app.id, None)
+    world.idle_apps.pop(app.id)
+    for timer in (Timer.APP, Timer.CONFIG, Timer.PLACEHOLDERS):
+        world.timers.cancel((timer, app.id))
+
+
+def _submission(event: AppFields) -> Submission:
+    return Submission(
+        event.user or NOBODY, event.groups or (), event.queue or None, event.name or None, event.namespace or None
+    )
+
+
+def _describe(world: World, app: App, event: AppFields) -> None:
+    with world.ledger.amending(app.allocations.values()):
+        app.tags = tuple(sorted(set(event.app_tags or ()))) or app.tags
+    app.constraints = event.constraints or app.constraints
+    if app.queue is None:
+        app.wanted_version = event.config_version
+    for allocation in app.allocations.values():
+        enlist(world, allocation)

@@ -1,0 +1,112 @@
+"""A config is applied whole or not at all. What it means for apps and advice is decided afterwards, as races."""
+
+from hashlib import sha256
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from pipeline.facts import apps, pods
+from pipeline.placement.waiting import enlist
+from pipeline.queues.compiler import compile_config
+from pipeline.queues.model import QueueConfig
+from pipeline.state import claims
+from pipeline.state.nodes import CPU_AND_MEMORY
+from pipeline.state.records import RESERVED
+from pipeline.state.timers import Timer
+from pipeline.state.world import World
+from schemas.decisions import ConfigVerdict
+from schemas.decoding import describe
+from schemas.events import ConfigChanged
+from schemas.kubernetes import QUEUES_KEY, SETTINGS_PREFIX, ConfigMap
+from schemas.settings import SETTING_NAMES, Settings
+
+_SETTINGS_REPORTED = 20
+
+
+def config_map_changed(world: World, config_map: ConfigMap, deleted: bool) -> None:
+    if config_map.is_scheduler_config and not deleted:
+        data = config_map.data or {}
+        content = data.get(QUEUES_KEY) or ""
+        event = ConfigChanged(
+            type="config.changed",
+            format="yunikorn",
+            content=content if isinstance(content, dict) else str(content),
+            version=pods.resource_version(config_map.metadata) or None,
+            settings={key.removeprefix(SETTINGS_PREFIX): value for key, value in data.items() if key != QUEUES_KEY},
+        )
+        changed(world, event)
+
+
+def changed(world: World, event: ConfigChanged) -> None:
+    configs, current = world.configs, world.out.config_version
+    fingerprint = sha256(to_json([event.format, event.content, sorted((event.settings or {}).items())])).hexdigest()
+    unchanged = fingerprint == configs.fingerprint
+    if (unchanged and event.version in (None, current)) or configs.last_seen == (event.version, fingerprint):
+        return
+    configs.last_seen = (event.version, fingerprint)
+    version = configs.highest_seen + 1 if event.version is None else event.version
+    configs.highest_seen = max(configs.highest_seen, version)
+    compiled = compile_config(event.format, event.content)
+    if version <= current:
+        world.out.write(ConfigVerdict, version=version, outcome="stale", checksum=compiled.checksum)
+        return
+    settings, errors, warnings = _read_settings(event)
+    if compiled.config is not None and settings is not None:
+        world.out.config_version = version
+        if not unchanged:
+            _apply(world, compiled.config, settings)
+        configs.applied, configs.fingerprint = event, fingerprint
+    world.out.write(
+        ConfigVerdict,
+        version=version,
+        outcome="applied" if world.out.config_version == version else "refused",
+        checksum=compiled.checksum,
+        errors=compiled.errors + errors or None,
+        warnings=compiled.warnings + warnings or None,
+        ignored=compiled.ignored or None,
+    )
+    for app in list(world.awaiting_config.values()):
+        if (app.wanted_version or 0) <= configs.highest_seen:
+            world.timers.cancel((Timer.CONFIG, app.id))
+            world.unmapped[app.id] = world.awaiting_config.pop(app.id)
+
+
+def adopt(world: World, config: QueueConfig, settings: Settings) -> None:
+    world.settings = settings
+    world.tree.reconfigure(config)
+    world.nodes.set_order((config.node_order or settings.node_order) == "pack", config.node_weights or CPU_AND_MEMORY)
+
+
+def _read_settings(event: ConfigChanged) -> tuple[Settings | None, list[str], list[str]]:
+    stated = event.settings or {}
+    unknown = sorted(stated.keys() - SETTING_NAMES)[:_SETTINGS_REPORTED]
+    warnings = [f"settings.{name[:80]}: no such setting" for name in unknown]
+    try:
+        return Settings.model_validate(stated), [], warnings
+    except ValidationError as error:
+        return None, [f"settings.{line}" for line in describe(error)[:_SETTINGS_REPORTED]], warnings
+
+
+def _apply(world: World, config: QueueConfig, settings: Settings) -> None:
+    for app in world.apps.values():
+        # Apps that overtook the first config were mapped only for want of one.
+        provisional = world.configs.applied is None and app.queue is not None
+        if provisional:
+            apps.move_to_queue(world, app, None)
+        if provisional or (app.rejected and any(one.node_name for one in app.allocations.values())):
+            apps.ask_for_queue(world, app)
+    allocations = list(world.allocations.values())
+    with world.ledger.amending(allocations):
+        for app in world.apps.values():
+            world.accounts.close(app)
+        adopt(world, config, settings)
+    for allocation in allocations:
+        if allocation.pod is not None and pods.is_ours(world, allocation.pod) != allocation.app.ours:
+            pods.change_scheduler(world, allocation)
+        enlist(world, allocation)
+        if allocation.state is RESERVED:
+            world.unadmitted[allocation.id] = allocation
+    for claim in claims.all_claims(world):
+        claims.disarm(world, claim)
+        claim.retry_ms = 0
+    world.configs.races_open = world.everything_changed = True

@@ -1,0 +1,171 @@
+"""The life of a request, from an event or a pod alike: registered, put on a node, released."""
+
+from functools import lru_cache
+
+from pipeline.constraints.ask import Ask
+from pipeline.facts import apps
+from pipeline.placeholders.flags import as_owner
+from pipeline.placement.holds import vacate
+from pipeline.placement.waiting import delist, enlist, join_gang, leave_gang
+from pipeline.state.records import (
+    BOUND,
+    CLOSED,
+    GONE,
+    HELD,
+    RESERVED,
+    WAITING,
+    Allocation,
+    App,
+    GangKey,
+    Node,
+    State,
+)
+from pipeline.state.timers import Timer
+from pipeline.state.world import World
+from schemas.decisions import Notice
+
+
+@lru_cache(maxsize=4096)
+def interned(ask: Ask) -> Ask:
+    """Equal asks share one copy."""
+    return ask
+
+
+def register(world: World, name: str, app: App, ask: Ask) -> Allocation:
+    allocation = world.allocations[name] = Allocation(name, app, ask, ask.resources, world.next_number(), world.now_ms)
+    apps.admit_member(world, app, allocation)
+    return allocation
+
+
+def begin(world: World, allocation: Allocation) -> None:
+    """A new request waits, unless its reservation or binding came first."""
+    if world.early.entries and (early := world.early.pop(allocation.id)):
+        put_on(world, allocation, *early)
+    else:
+        world.unadmitted[allocation.id] = allocation
+
+
+def put_on(world: World, allocation: Allocation, state: State, name: str) -> bool:
+    """Counts a reservation or binding, wherever it is. False if it says nothing new."""
+    was, advised = allocation.state, allocation.node_name
+    if (was is BOUND and state is RESERVED) or (was is state and advised == name):
+        return False
+    delist(world, allocation)
+    if allocation.promised is not None:
+        world.ledger.promise(allocation, None)
+    if advised is not None and advised != name:
+        reason = "bound_elsewhere" if state is BOUND else "reserved_elsewhere"
+        world.out.write(Notice, reason=reason, id=allocation.id, pod=allocation.pod_name, node=name, advised=advised)
+        vacate(world, allocation)
+    elif was is HELD:
+        world.timers.cancel((Timer.HOLD, allocation.id))
+    elif was is CLOSED:
+        join_own_gang(world, allocation)
+    allocation.state, allocation.order, allocation.resting = state, world.next_number(), False
+    if allocation.node_name is None:
+        _arrive(world, allocation, name)
+    world.ledger.victims.changed.add(allocation)
+    if state is BOUND:
+        apps.mark_started(world, allocation.app)
+    else:
+        world.unadmitted[allocation.id] = allocation
+    if allocation.pod is not None and allocation.pod.task_group:
+        world.unjudged[allocation.id] = allocation
+    return True
+
+
+def unreserve(world: World, allocation: Allocation) -> None:
+    vacate(world, allocation)
+    allocation.state = WAITING
+    enlist(world, allocation)
+
+
+def release_for_good(world: World, name: str) -> None:
+    """The id is remembered, so that a late event cannot revive it."""
+    if name not in world.released.entries:
+        allocation = world.allocations.get(name)
+        world.released.put(name, world.now_ms, as_owner(allocation) if allocation else None)
+        if allocation is None:
+            world.early.pop(name)
+        else:
+            release(world, allocation)
+
+
+def release(world: World, allocation: Allocation) -> None:
+    done = allocation.state is BOUND and allocation.victim_of is None
+    delist(world, allocation)
+    vacate(world, allocation)
+    if allocation.promised is not None:
+        world.ledger.promise(allocation, None)
+    leave_gang(world, allocation, done)
+    allocation.state = GONE
+    _cancel_timers(world, allocation)
+    if allocation.pod is not None:
+        world.unjudged.pop(allocation.id, None)
+        index_owners(world, allocation, False)
+    del world.allocations[allocation.id]
+    apps.drop_member(world, allocation)
+
+
+def index_owners(world: World, pod: Allocation, present: bool) -> None:
+    """So that a pod is judged again when its owner arrives."""
+    assert pod.pod is not None
+    for name in {name for owner in pod.pod.owners[:1] for name in (owner.uid, owner.full_name) if name}:
+        if present:
+            world.dependents.setdefault(name, {})[pod.id] = pod
+        else:
+            del world.dependents[name][pod.id]
+            if not world.dependents[name]:
+                del world.dependents[name]
+
+
+def _cancel_timers(world: World, allocation: Allocation) -> None:
+    if allocation.fading:
+        allocation.fading = False
+        world.ledger.update_leaving(allocation)
+    if allocation.expiries or allocation.spared or allocation.pod:
+        for timer in (Timer.REST, Timer.SPARE, Timer.FADE, Timer.OWNER):
+            world.timers.cancel((timer, allocation.id))
+    for node in allocation.avoid:
+        world.timers.cancel((Timer.AVOID, allocation.id, node))
+
+
+def join_own_gang(world: World, allocation: Allocation) -> None:
+    if allocation.gang_ref is not None:
+        join_gang(world, allocation, GangKey(allocation.gang_ref[0], False), allocation.gang_ref[1])
+
+
+def change_app(world: World, allocation: Allocation, app: App) -> None:
+    """It must be off the books."""
+    apps.drop_member(world, allocation)
+    allocation.app = app
+    apps.admit_member(world, app, allocation)
+    if allocation.state is BOUND:
+        apps.mark_started(world, app)
+
+
+def _arrive(world: World, allocation: Allocation, name: str) -> None:
+    allocation.node_name = name
+    node = world.nodes.by_name.get(name)
+    if node is None:
+        world.awaiting_node.setdefault(name, {})[allocation.id] = allocation
+        world.stranded.put(allocation.id, world.now_ms, None)
+        return
+    world.ledger.settle(allocation, node)
+    if allocation.state is BOUND and not world.syncs:
+        _notice_overfill(world, allocation, node)
+
+
+def _notice_overfill(world: World, allocation: Allocation, node: Node) -> None:
+    for resource, _ in allocation.size:
+        if node.free[resource] < 0:
+            details = {"resource": resource, "over": -node.free[resource]}
+            world.out.write(
+                Notice,
+                reason="node_overfilled",
+                id=allocation.id,
+                pod=allocation.pod_name,
+                node=node.name,
+                details=details,
+            )
+            return

@@ -1,0 +1,112 @@
+"""Node events, native and from Kubernetes."""
+
+from pipeline.constraints.ask import Taint
+from pipeline.constraints.tag_rules import attribute_key
+from pipeline.facts.lifetime import release, unreserve
+from pipeline.facts.pod_ask import sorted_labels
+from pipeline.facts.pods import resource_version
+from pipeline.placement.holds import revoke
+from pipeline.state.records import HELD, RESERVED, Allocation, Node, NodeInfo, by_arrival
+from pipeline.state.world import World
+from schemas import kubernetes as k8s
+from schemas.events import NodeRemoved, NodeUpdated
+
+DEFAULT_RACK = "default-rack"
+RACK_LABEL = "topology.kubernetes.io/rack"
+_CORDONED = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+_NOT_READY = Taint("node.kubernetes.io/not-ready", "", "NoSchedule")
+_UNREACHABLE = Taint("node.kubernetes.io/unreachable", "", "NoSchedule")
+
+
+def updated(world: World, event: NodeUpdated) -> None:
+    labels = {"kubernetes.io/hostname": event.node}
+    for key, value in (event.attributes or {}).items():
+        labels[attribute_key(key)] = str(value).lower() if isinstance(value, bool) else value
+    info = NodeInfo(
+        event.resources,
+        event.rack or DEFAULT_RACK,
+        event.partition or "",
+        event.exclusive or not event.partition,
+        tuple(sorted(labels.items())),
+        (),
+        () if event.schedulable else (_CORDONED,),
+    )
+    describe(world, event.node, info, 0)
+
+
+def node_changed(world: World, node: k8s.Node, deleted: bool) -> None:
+    if deleted:
+        remove(world, node.metadata.name)
+        return
+    spec, status = node.spec or k8s.NodeSpec(), node.status or k8s.NodeStatus()
+    ready = next((str(one.status) for one in status.conditions or () if one.type == "Ready"), "True")
+    closed = [_CORDONED] if spec.unschedulable else []
+    if ready != "True":
+        closed.append(_UNREACHABLE if ready == "Unknown" else _NOT_READY)
+    taints = (Taint(one.key, one.value or "", one.effect) for one in spec.taints or ())
+    info = NodeInfo(
+        status.allocatable or status.capacity or (),
+        (node.metadata.labels or {}).get(RACK_LABEL) or DEFAULT_RACK,
+        "",
+        True,
+        sorted_labels(node.metadata.labels),
+        tuple(sorted(taint for taint in taints if taint.effect != "PreferNoSchedule")),
+        tuple(closed),
+    )
+    describe(world, node.metadata.name, info, resource_version(node.metadata))
+
+
+def removed(world: World, event: NodeRemoved) -> None:
+    remove(world, event.node)
+
+
+def describe(world: World, name: str, info: NodeInfo, version: int) -> None:
+    world.mention("nodes", name)
+    node = world.nodes.by_name.get(name)
+    if node is None:
+        node = world.nodes.add(name, info)
+        for allocation in world.awaiting_node.pop(name, {}).values():
+            world.stranded.pop(allocation.id)
+            world.ledger.settle(allocation, node)
+    elif 0 < version < node.version and "nodes" not in world.syncs:
+        return
+    elif info == node.info:
+        node.version = version
+        return
+    else:
+        _resize(world, node, -1)
+        with world.ledger.amending([*node.residents.values(), *_promised_to(world, node)]):
+            world.nodes.describe(node, info)
+    node.version = version
+    _resize(world, node, 1)
+    world.freed.add(node)
+    if not info.exclusive:
+        world.backlog.wake_limited()  # They may be able to borrow now.
+
+
+def remove(world: World, name: str) -> None:
+    node = world.nodes.by_name.get(name)
+    residents = node.residents if node else world.awaiting_node.get(name, {})
+    for allocation in sorted(residents.values(), key=by_arrival):
+        if allocation.state is HELD:
+            revoke(world, allocation, "node_removed")
+        elif allocation.state is RESERVED:
+            unreserve(world, allocation)
+        else:
+            release(world, allocation)
+    if node is not None:
+        for allocation in _promised_to(world, node):
+            world.ledger.promise(allocation, None)
+        _resize(world, node, -1)
+        world.nodes.remove(node)
+
+
+def _resize(world: World, node: Node, sign: int) -> None:
+    world.tree.resize(node.info.partition, [(name, sign * amount) for name, amount in node.info.capacity])
+    world.unreviewed.update(world.promises.get(node.name, ()))
+    world.nodes_changed = True
+
+
+def _promised_to(world: World, node: Node) -> list[Allocation]:
+    preemptions = world.promises.get(node.name, {}).values()
+    return [request for preemption in preemptions for request in preemption.requests if request.promised is node]

@@ -1,0 +1,70 @@
+"""Reads a Pod's app, queue, user and gang metadata as YuniKorn does. An empty value counts as absent."""
+
+from functools import lru_cache
+
+from pydantic_core import from_json
+
+from pipeline.queues.model import Submission
+from pipeline.state.records import Owner, PodInfo
+from schemas.kubernetes import PLACEHOLDER_KEY, Pod, PodAnnotations
+from schemas.limits import MAX_NAME_LENGTH
+
+NOBODY = "nobody"
+_TRUE = frozenset(("1", "t", "T", "true", "True", "TRUE"))
+_UNIQUE_SUFFIX = "-uniqueautogen"
+_NO_ANNOTATIONS = PodAnnotations.model_construct()
+
+
+def read_app_id(pod: Pod) -> str:
+    labels, annotations = pod.metadata.labels or {}, pod.metadata.annotations or _NO_ANNOTATIONS
+    stated = (
+        labels.get("yunikorn.apache.org/app-id")
+        or annotations.app_id
+        or labels.get("applicationId")
+        or labels.get("spark-app-selector")
+    )
+    if not stated:
+        return f"yunikorn-{pod.metadata.namespace or 'default'}-autogen"[:63]
+    return f"{stated.removesuffix(_UNIQUE_SUFFIX)}-{pod.id}" if stated.endswith(_UNIQUE_SUFFIX) else stated
+
+
+def read_info(pod: Pod) -> PodInfo:
+    metadata, spec = pod.metadata, pod.spec
+    labels, annotations = metadata.labels or {}, metadata.annotations or _NO_ANNOTATIONS
+    namespace = metadata.namespace or "default"
+    queue = labels.get("yunikorn.apache.org/queue") or annotations.queue or labels.get("queue") or None
+    claimed = annotations.placeholder in _TRUE or labels.get(PLACEHOLDER_KEY) in _TRUE
+    owners = metadata.owner_references or () if claimed else ()
+    return PodInfo(
+        pod.full_name,
+        (spec.scheduler_name if spec else None) or "",
+        _submission(annotations.user_info, queue, namespace),
+        claimed,
+        annotations.task_group_name or "",
+        annotations.task_groups or "",
+        annotations.gang_parameters or "",
+        tuple([Owner(one.kind, one.uid, f"{namespace}/{one.name}", bool(one.controller)) for one in owners]),
+        bool(spec and spec.scheduling_gates),
+        metadata.deletion_timestamp is not None,
+    )
+
+
+def read_policy(pod: Pod) -> tuple[int, bool, bool]:
+    """Its priority, whether it may be preempted, and whether it may preempt."""
+    spec, annotations = pod.spec, pod.metadata.annotations or _NO_ANNOTATIONS
+    priority = (spec.priority if spec else None) or 0
+    return priority, annotations.allow_preemption != "false", spec is None or spec.preemption_policy != "Never"
+
+
+@lru_cache(maxsize=1024)
+def _submission(user_info: str | None, queue: str | None, namespace: str) -> Submission:
+    try:
+        stated = from_json(user_info or "{}")
+    except ValueError:
+        stated = None
+    fields = {key.lower(): value for key, value in stated.items()} if isinstance(stated, dict) else {}
+    user, groups = fields.get("user") or NOBODY, fields.get("groups") or []
+    names = [user, *groups] if isinstance(groups, list) else [groups, None]
+    if not all(isinstance(name, str) and len(name) <= MAX_NAME_LENGTH for name in names):
+        user, groups = NOBODY, []
+    return Submission(user, tuple(groups), queue, None, namespace)

@@ -1,0 +1,50 @@
+"""Full listings. While any is open, facts are recorded and advice waits."""
+
+from pipeline.facts import nodes
+from pipeline.facts.lifetime import release
+from pipeline.state.world import OpenSync, World
+from schemas.decisions import Notice
+from schemas.events import Sync
+
+
+def sync(world: World, event: Sync) -> None:
+    name = event.bracket or event.kind or ""
+    if event.type == "sync.started":
+        world.syncs[name] = OpenSync(None if event.bracket else world.now_ms + world.settings.sync_timeout_ms)
+        world.out.deferring = True
+    elif name in world.syncs:
+        mentioned = world.syncs[name].mentioned
+        if event.kind and len(mentioned) < (event.count or 0):
+            details = {"kind": name, "count": event.count, "seen": len(mentioned)}
+            world.out.write(Notice, reason="sync_incomplete", details=details)
+        else:
+            _remove_unmentioned(world, name, mentioned)
+        _close(world, name)
+
+
+def next_timeout_ms(world: World) -> int | None:
+    return min((one.due_ms for one in world.syncs.values() if one.due_ms is not None), default=None)
+
+
+def abandon_overdue(world: World) -> None:
+    overdue = [name for name, one in world.syncs.items() if one.due_ms is not None and one.due_ms <= world.now_ms]
+    for name in sorted(overdue):
+        world.out.write(Notice, reason="sync_abandoned", details={"kind": name} if name else None)
+        _close(world, name)
+
+
+def _remove_unmentioned(world: World, kind: str, mentioned: set[str]) -> None:
+    if kind == "nodes":
+        for name in sorted(world.nodes.by_name.keys() - mentioned):
+            nodes.remove(world, name)
+    elif kind in ("pods", "allocations"):
+        for allocation in list(world.allocations.values()):
+            if (allocation.pod is not None) == (kind == "pods") and allocation.id not in mentioned:
+                release(world, allocation)
+
+
+def _close(world: World, name: str) -> None:
+    del world.syncs[name]
+    if not world.syncs:
+        world.everything_changed = True
+        world.out.resume()

@@ -1,0 +1,126 @@
+"""Corrects the placeholder flag, and only then chooses the originator (YUNIKORN-3461)."""
+
+from pipeline.placeholders import life_cycle
+from pipeline.placement.waiting import enlist
+from pipeline.state.records import Allocation, App, Flag, PodInfo, SeenOwner, by_arrival
+from pipeline.state.timers import Timer
+from pipeline.state.world import World
+from schemas.decisions import PlaceholderFlag
+
+_PLAIN = Flag(claimed=False, placeholder=False, originator=False, provisional=False, reasons=())
+
+
+def as_owner(pod: Allocation) -> SeenOwner | None:
+    return SeenOwner(pod.id, pod.app.id, bool(pod.pod.definitions)) if pod.pod else None
+
+
+def judge_pods(world: World) -> None:
+    pods = sorted(world.unjudged.values(), key=by_arrival)
+    world.unjudged.clear()
+    before = {pod: pod.role.flag for pod in pods}
+    originators = {pod.app: pod.app.family.originator for pod in pods if pod.app.family}
+    for pod in pods:
+        _judge(world, pod)
+        _nominate(pod, before[pod])
+    for app, former in originators.items():
+        assert app.family is not None
+        if app.family.originator != former:
+            for name in (former, app.family.originator):
+                if (other := app.allocations.get(name or "")) is not None and other.role.flag is not None:
+                    before.setdefault(other, other.role.flag)
+    for pod in sorted(before, key=by_arrival) if len(before) > len(pods) else pods:
+        _conclude(world, pod, before[pod])
+    for app in originators:
+        life_cycle.check_ready(world, app)
+
+
+def _judge(world: World, pod: Allocation) -> None:
+    info = pod.pod
+    assert info is not None
+    if not info.claimed:
+        if pod.role.flag is None or pod.role.flag.claimed:
+            pod.role = pod.role._replace(flag=_PLAIN)
+        return
+    owner = _find_owner(world, pod, info)
+    reasons = tuple(_reasons(pod, info, owner))
+    provisional = reasons == ("defines_task_groups",) and owner is None and not pod.role.waited_for_owner
+    timer = (Timer.OWNER, pod.id)
+    if not provisional:
+        world.timers.cancel(timer)
+    elif timer not in world.timers.entries:
+        world.timers.set(timer, world.now_ms + world.settings.reorder_wait_ms)
+    pod.role = pod.role._replace(flag=Flag(True, not reasons, False, provisional, reasons), owner=owner)
+
+
+def _find_owner(world: World, pod: Allocation, info: PodInfo) -> SeenOwner | None:
+    """A pod without a uid is known by its name."""
+    if len(info.owners) != 1 or info.owners[0].kind != "Pod":
+        return None
+    names = (info.owners[0].uid, info.owners[0].full_name)
+    for name in names:
+        live = world.allocations.get(name)
+        if owner := (as_owner(live) if live else world.released.get(name)):
+            return owner
+    return pod.role.owner if pod.role.owner and pod.role.owner.id in names else None
+
+
+def _reasons(pod: Allocation, info: PodInfo, owner: SeenOwner | None) -> list[str]:
+    only = info.owners[0] if len(info.owners) == 1 else None
+    itself = owner is not None and owner.id == pod.id
+    vouched_for = owner is not None and not itself and owner.app == pod.app.id and owner.defines_task_groups
+    applies = {
+        "no_task_group": not info.task_group,
+        "no_owner": not info.owners,
+        "multiple_owners": len(info.owners) > 1,
+        "owner_not_pod": only is not None and only.kind != "Pod",
+        "owner_is_controller": only is not None and only.controller,
+        "owner_in_other_app": owner is not None and owner.app != pod.app.id,
+        "owns_itself": itself,
+        "defines_task_groups": bool(info.definitions) and not vouched_for,
+    }
+    return [reason for reason, holds in applies.items() if holds]
+
+
+def _nominate(pod: Allocation, before: Flag | None) -> None:
+    """The owner that genuine placeholders name, else the first real pod. One that ends is not replaced."""
+    app, family, flag = pod.app, pod.app.family, pod.role.flag
+    assert family is not None and flag is not None and pod.pod is not None
+    real = not flag.placeholder and not flag.provisional
+    if before is not None and not real and family.first_real == (pod.arrival, pod.id):
+        family.first_real = None
+        _nominate_afresh(app, pod)
+    elif not flag.placeholder and family.named_owner and family.named_owner[0] == pod.id:
+        family.named_owner = None
+        _nominate_afresh(app, pod)
+    if real and (family.first_real is None or pod.arrival < family.first_real[0]):
+        family.first_real = (pod.arrival, pod.id)
+    if flag.placeholder and (family.named_owner is None or family.named_owner[0] == pod.id):
+        named = pod.pod.owners[0]
+        owner_id = pod.role.owner.id if pod.role.owner else named.uid or named.full_name
+        owner = app.allocations.get(owner_id)
+        family.named_owner = None if owner is not None and owner.is_placeholder else (pod.id, owner_id)
+
+
+def _nominate_afresh(app: App, changed: Allocation) -> None:
+    for pod in sorted(app.allocations.values(), key=by_arrival):
+        if pod is not changed and pod.role.flag is not None:
+            _nominate(pod, None)
+
+
+def _conclude(world: World, pod: Allocation, before: Flag | None) -> None:
+    info, family, flag = pod.pod, pod.app.family, pod.role.flag
+    assert info is not None and family is not None and flag is not None
+    originator = family.originator == pod.id and not flag.placeholder and not flag.provisional
+    if flag.originator != originator:
+        flag = flag._replace(originator=originator)
+        pod.role = pod.role._replace(flag=flag)
+    if pod.originator != originator:
+        pod.originator = originator
+        world.ledger.victims.changed.add(pod)
+    noteworthy = info.claimed or info.task_group or info.definitions or (before is not None and before.claimed)
+    if noteworthy and flag != before:
+        world.out.write(PlaceholderFlag, id=pod.id, pod=info.name, app=pod.app.id, **flag._asdict())
+    if before is not None and (before.placeholder, before.provisional) != (flag.placeholder, flag.provisional):
+        enlist(world, pod)
+    if noteworthy and pod.app.ours:
+        life_cycle.take_part(world, pod)

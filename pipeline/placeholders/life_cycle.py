@@ -1,0 +1,108 @@
+"""An app's placeholders as one gang: gathering, ready, and the timeout."""
+
+from pipeline.placement.holds import close, reject, revoke
+from pipeline.placement.waiting import delist, enlist, join_gang, leave_gang
+from pipeline.state.records import BOUND, CLOSED, HELD, WAITING, Allocation, App, GangKey, GangPhase, by_arrival
+from pipeline.state.timers import Timer
+from pipeline.state.world import World
+from schemas.decisions import Notice, PlaceholderReleased
+from schemas.task_groups import parse_gang_parameters, parse_task_groups
+
+
+def in_task_group(pod: Allocation) -> bool:
+    family = pod.app.family
+    return bool(pod.pod and family and any(name == pod.pod.task_group for name, _ in family.task_groups))
+
+
+def adopt_definitions(world: World, pod: Allocation) -> None:
+    """The first sound definitions stand, because a listing need not begin with the originator."""
+    info, app, family = pod.pod, pod.app, pod.app.family
+    assert info is not None and family is not None
+    if family.task_groups or not info.definitions or not app.ours:
+        return
+    try:
+        family.task_groups = parse_task_groups(info.definitions)
+    except ValueError as error:
+        world.out.write(Notice, reason="bad_task_groups", id=pod.id, pod=info.name, details={"error": str(error)})
+    if family.task_groups:
+        timeout_ms, family.hard = parse_gang_parameters(info.gang_parameters)
+        world.timers.set((Timer.PLACEHOLDERS, app.id), family.first_pod_ms + timeout_ms)
+        for other in app.allocations.values():
+            if other.pod is not None and other.pod.task_group:
+                world.unjudged[other.id] = other
+                enlist(world, other)
+
+
+def take_part(world: World, pod: Allocation) -> None:
+    """Brings a pod's place in the gang into line with its corrected flag."""
+    app, family = pod.app, pod.app.family
+    assert family is not None
+    if not family.task_groups or pod.role.dismissed:
+        return
+    if pod.is_placeholder and family.phase >= GangPhase.TIMED_OUT:
+        dismiss(world, pod, "timeout")
+        return
+    if pod.is_placeholder != (pod.gang is not None) and pod.state is not CLOSED:
+        delist(world, pod)
+        leave_gang(world, pod, done=False)
+        if pod.is_placeholder:
+            join_gang(world, pod, GangKey(app.id, True), family.gang_size)
+        enlist(world, pod)
+    if pod.state is BOUND and not pod.role.counted_bound and (pod.is_placeholder or in_task_group(pod)):
+        pod.role = pod.role._replace(counted_bound=True)
+        family.bound += 1
+
+
+def check_ready(world: World, app: App) -> None:
+    """Bound real pods count too: after a restart, the placeholders that they replaced are gone."""
+    family = app.family
+    if family is None or not family.task_groups or family.phase or family.bound < family.gang_size:
+        return
+    gang = world.gangs.get(GangKey(app.id, True))
+    if gang is None or all(member.state is BOUND or member.extra for member in gang.members.values()):
+        family.phase = GangPhase.READY
+        _let_real_pods_go(world, app)
+
+
+def time_out(world: World, app: App) -> None:
+    family = app.family
+    assert family is not None
+    failed = family.hard and family.phase is GangPhase.GATHERING
+    family.phase = GangPhase.FAILED if failed else GangPhase.TIMED_OUT
+    for pod in sorted(app.allocations.values(), key=by_arrival):
+        if pod.is_placeholder:
+            if not pod.role.dismissed and pod.state is not CLOSED:
+                dismiss(world, pod, "timeout")
+        elif failed and pod.state is HELD:
+            revoke(world, pod, "gang_timeout")
+            close(world, pod)
+        elif failed and pod.state is WAITING:
+            reject(world, pod, "gang_timeout")
+    _let_real_pods_go(world, app)
+
+
+def dismiss(world: World, placeholder: Allocation, reason: str) -> None:
+    """A bound placeholder is a fact, so it keeps its room until it is deleted."""
+    world.out.write(
+        PlaceholderReleased, id=placeholder.id, pod=placeholder.pod_name, app=placeholder.app.id, reason=reason
+    )
+    placeholder.role = placeholder.role._replace(dismissed=True)
+    if placeholder.state in (WAITING, HELD):
+        close(world, placeholder)
+        return
+    delist(world, placeholder)
+    leave_gang(world, placeholder, done=True)
+    expect_to_go(world, placeholder)
+
+
+def expect_to_go(world: World, pod: Allocation) -> None:
+    """For one eviction timeout the planner counts it as gone."""
+    pod.fading = True
+    world.ledger.update_leaving(pod)
+    world.timers.set((Timer.FADE, pod.id), world.now_ms + world.settings.eviction_timeout_ms)
+
+
+def _let_real_pods_go(world: World, app: App) -> None:
+    for pod in app.allocations.values():
+        if not pod.is_placeholder and in_task_group(pod):
+            enlist(world, pod)

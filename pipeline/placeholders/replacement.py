@@ -1,0 +1,76 @@
+"""A real pod takes over a placeholder's room."""
+
+from pipeline.placeholders.life_cycle import dismiss
+from pipeline.placement.fit import Fit
+from pipeline.placement.holds import hold
+from pipeline.placement.limits import first_excess
+from pipeline.state.records import BOUND, Allocation, GangKey
+from pipeline.state.world import World
+
+
+def replace_placeholder(world: World, pod: Allocation) -> bool:
+    """False if it must be placed like any other request. Placeholders that are too small for it are released."""
+    gang = world.gangs.get(GangKey(pod.app.id, True))
+    if gang is None:
+        return False
+    fit = Fit(world, pod)
+    too_small, unsuited, taken = [], None, None
+    for placeholder in gang.members.values():
+        if not _is_spare(placeholder, pod):
+            continue
+        room = dict(placeholder.size)
+        if any(amount > room.get(resource, 0) for resource, amount in pod.size):
+            too_small.append(placeholder)
+        elif _suits(world, fit, placeholder):
+            taken = placeholder
+            break
+        else:
+            unsuited = unsuited or placeholder
+    for placeholder in too_small:
+        dismiss(world, placeholder, "too_small")
+    if taken is not None:
+        _share_room(world, pod, taken)
+        return True
+    return unsuited is not None and _place_elsewhere(world, fit, unsuited)
+
+
+def _is_spare(placeholder: Allocation, pod: Allocation) -> bool:
+    assert placeholder.pod is not None and pod.pod is not None
+    return (
+        placeholder.pod.task_group == pod.pod.task_group
+        and placeholder.state is BOUND
+        and placeholder.node is not None
+        and not (placeholder.leaving or placeholder.pod.terminating)
+    )
+
+
+def _suits(world: World, fit: Fit, placeholder: Allocation) -> bool:
+    assert placeholder.node is not None
+    with world.ledger.trying([(placeholder, placeholder.node)], -1, False):
+        return fit.passes(placeholder.node)
+
+
+def _share_room(world: World, pod: Allocation, placeholder: Allocation) -> None:
+    """The two take room once: the placeholder is charged only what the real pod does not cover."""
+    node, covered = placeholder.node, dict(pod.size)
+    assert node is not None
+    with world.ledger.amending([placeholder]):
+        rest = ((resource, amount - covered.get(resource, 0)) for resource, amount in placeholder.size)
+        placeholder.size = tuple(pair for pair in rest if pair[1])
+    hold(world, pod, node, replaces=placeholder.id)
+    pod.partner, placeholder.partner = placeholder, pod
+    dismiss(world, placeholder, "replaced")
+
+
+def _place_elsewhere(world: World, fit: Fit, placeholder: Allocation) -> bool:
+    """The pod's own rules shut it out of every placeholder's node, so it takes over only the quota."""
+    node = fit.choose(limited=False)
+    if node is None:
+        return False
+    assert placeholder.node is not None
+    with world.ledger.trying([(placeholder, placeholder.node)], -1, False):
+        if first_excess(world, [(fit.allocation, node.info.partition)], False):
+            return False
+    hold(world, fit.allocation, node, replaces=placeholder.id)
+    dismiss(world, placeholder, "replaced")
+    return True

@@ -1,0 +1,185 @@
+"""The one feasibility check, shared by single placement, `placement.asked`, gangs and preemption."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from pipeline.constraints.census import Mark
+from pipeline.constraints.facets import Mask
+from pipeline.constraints.node_rules import eligible_nodes
+from pipeline.constraints.pod_rules import pod_rules
+from pipeline.constraints.reading import NO_SLACK, PerNode, Reading, Rule, Watch
+from pipeline.constraints.tag_rules import Asker, all_hold, tag_rules, watches_of
+from pipeline.placement.limits import first_excess
+from pipeline.state.records import Allocation, Node, Preemption
+from pipeline.state.world import World
+
+_TRIED_ONE_BY_ONE = 4
+"""The most preferred nodes usually fit, and testing a few of them is quicker than testing all at once."""
+
+
+def rules_of(world: World, allocation: Allocation) -> tuple[Rule, ...]:
+    ask, app, settings = allocation.ask, allocation.app, world.settings
+    rules: tuple[Rule, ...] = ()
+    if ask.constraint or app.constraints or settings.constraints:
+        asker = Asker(app.id, app.tags, ask.tags, settings.first_allocation)
+        rules = tag_rules(asker, ask.constraint, app.constraints, settings.constraints)
+    return rules if ask.pod is None else rules + pod_rules(world.ledger.census, ask.pod, ask.node_rules)
+
+
+def watches_for(world: World, allocation: Allocation) -> list[Watch]:
+    return watches_of(rules_of(world, allocation), world.ledger.census)
+
+
+def first_broken(
+    world: World, placed: Iterable[tuple[Allocation, Node]], future: bool
+) -> tuple[Allocation, Node] | None:
+    """Of requests that are all charged, one whose rules do not hold with the others in place."""
+    alike = {(one.ask, one.app, node): (one, node) for one, node in placed}
+    for one, node in alike.values():
+        if rules := rules_of(world, one):
+            with world.ledger.trying([(one, node)], -1, future):
+                if not all_hold(rules, Reading(world.ledger.census, world.nodes.facets, future, node.row)):
+                    return one, node
+    return None
+
+
+def preemptions_concerned(world: World, marks: Sequence[Mark]) -> list[Preemption]:
+    """The open preemptions whose requests' rules could be changed by a carrier of these marks."""
+    repelling = [mark[1].match for mark in marks if mark[0] == "repels"]
+    return [
+        preemption
+        for preemption in world.ruled.values()
+        if not preemption.watched.isdisjoint(marks)
+        or any(
+            one.ask.pod and match.matches(one.ask.pod.identity) for match in repelling for one in preemption.requests
+        )
+    ]
+
+
+class Fit:
+    """Judges nodes for one request, in the present or the future state. The request itself must not be charged."""
+
+    __slots__ = ("allocation", "concerned", "eligible", "future", "rules", "slack", "surveyed", "world")
+
+    def __init__(self, world: World, allocation: Allocation, future: bool = False) -> None:
+        self.world, self.allocation, self.future = world, allocation, future
+        self.eligible = eligible_nodes(world.nodes.facets, allocation.ask.node_rules, allocation.partition)
+        self.rules = rules_of(world, allocation)
+        self.slack = NO_SLACK
+        self.surveyed: list[tuple[str, PerNode]] = []
+        self.concerned: list[Preemption] = []
+        if world.ruled:
+            concerned = preemptions_concerned(world, world.ledger.marks_of(allocation))
+            self.concerned = [one for one in concerned if one is not allocation.beneficiary_of]
+
+    def choose(self, limited: bool = True, allowed: Mask | None = None, may_borrow: bool = True) -> Node | None:
+        """The preferred node of its own partition, else of one that it may borrow."""
+        own, borrowable = self.eligible.own, self.eligible.borrowable
+        if not limited or self._within_limits(self.allocation.partition):
+            node = self._best(own if allowed is None else own & allowed)
+            if node is not None:
+                return node
+        masks = [mask for name, mask in borrowable if may_borrow and (not limited or self._within_limits(name))]
+        if not masks:
+            return None
+        return self._best(np.any(masks, axis=0) & (True if allowed is None else allowed))
+
+    def passes(self, node: Node) -> bool:
+        """Everything but the queues' limits."""
+        if not self.eligible.usable[node.row] or node.name in self.allocation.avoid:
+            return False
+        for resource, amount in self.allocation.size:
+            if node.room(resource, self.future) < amount or (node.ahead and node.room(resource, True) < amount):
+                return False
+        if self.rules and not self.holds(node.row):
+            return False
+        return not (self.concerned and self._spoils(node))
+
+    def holds(self, row: int | None) -> PerNode:
+        return all_hold(self.rules, self.reading(row))
+
+    def reading(self, row: int | None) -> Reading:
+        return Reading(self.world.ledger.census, self.world.nodes.facets, self.future, row, self.slack)
+
+    def survey(self) -> Mask:
+        """The nodes that pass. Leaves each check's own result in `surveyed`, in the order that `blocked` counts."""
+        nodes, eligible, size = self.world.nodes, self.eligible, self.allocation.size
+        checks: list[tuple[str, PerNode]] = [("constraint", self.holds(None))] if self.rules else []
+        checks += [(f"insufficient:{name}", nodes.room(name, self.future) >= amount) for name, amount in size]
+        if self.allocation.avoid:
+            checks.append(("declined", self.not_avoided()))
+        if self.world.promises and not self.future:
+            checks += [("kept", nodes.room(name, True) >= amount) for name, amount in size]
+        passing = eligible.usable.copy()
+        for _, mask in checks:
+            passing &= mask
+        if self.concerned:
+            passing[[row for row in self._rows_of_concern(passing) if self._spoils(nodes.at(row))]] = False
+            checks.append(("kept", passing))
+        self.surveyed = checks
+        return passing
+
+    def not_avoided(self) -> Mask:
+        nodes = self.world.nodes
+        mask = np.ones(nodes.facets.size, np.bool_)
+        mask[[nodes.by_name[name].row for name in self.allocation.avoid if name in nodes.by_name]] = False
+        return mask
+
+    def blocked(self, among: Mask | None = None) -> dict[str, int]:
+        """Counts each node under the first check that it failed in the last survey."""
+        eligible = self.eligible
+        left = self.world.nodes.facets.live if among is None else among
+        count = int(np.count_nonzero(left))
+        counts: dict[str, int] = {}
+        fixed = (
+            ("unschedulable", eligible.schedulable),
+            ("partition", eligible.in_partition),
+            ("taint", eligible.tolerated),
+            ("node_affinity", eligible.selected),
+        )
+        for cause, mask in (*fixed, *self.surveyed):
+            left = left & mask
+            if (remaining := int(np.count_nonzero(left))) < count:
+                counts[cause] = counts.get(cause, 0) + count - remaining
+                count = remaining
+            if not count:
+                break
+        return counts
+
+    def _within_limits(self, partition: str) -> bool:
+        world, allocation = self.world, self.allocation
+        if not world.accounts.limits(allocation.app, world.tree.pool(partition)):
+            return True
+        return first_excess(world, [(allocation, partition)], self.future) is None
+
+    def _best(self, among: Mask) -> Node | None:
+        nodes = self.world.nodes
+        ranked = nodes.ranked_rows()
+        for row in ranked[:_TRIED_ONE_BY_ONE]:
+            if among[row] and self.passes(node := nodes.at(row)):
+                return node
+        if len(ranked) <= _TRIED_ONE_BY_ONE:
+            return None
+        passing = self.survey() & among
+        if not passing.any():
+            return None
+        return nodes.at(ranked[int(passing[np.array(ranked)].argmax())])
+
+    def _spoils(self, node: Node) -> bool:
+        with self.world.ledger.trying([(self.allocation, node)], 1, True):
+            return any(first_broken(self.world, preemption.positions(), True) for preemption in self.concerned)
+
+    def _rows_of_concern(self, among: Mask) -> list[int]:
+        """Only a node that shares a domain with a preemption's request can spoil it."""
+        facets = self.world.nodes.facets
+        pod = self.allocation.ask.pod
+        own = [term.topology for term in pod.anti_affinity] if pod else []
+        near = np.zeros(facets.size, np.bool_)
+        for preemption in self.concerned:
+            for request, node in preemption.positions():
+                watches = watches_for(self.world, request)
+                near |= any(watch.anywhere for watch in watches)
+                for topology in {*own, *(watch.topology for watch in watches if watch.mark)}:
+                    near[facets.column(topology).domain(node.row)] = True
+        return [int(row) for row in np.flatnonzero(near & among)]

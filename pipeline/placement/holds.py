@@ -1,0 +1,93 @@
+"""Advice that holds room: placing a request, and taking that back."""
+
+from pipeline.placement.verdicts import unchecked, write_verdict
+from pipeline.placement.waiting import delist, enlist, leave_gang
+from pipeline.state.records import CLOSED, HELD, WAITING, Allocation, Node
+from pipeline.state.timers import Timer, doubled
+from pipeline.state.world import World
+from schemas.times import format_time
+
+
+def hold(world: World, allocation: Allocation, node: Node, replaces: str | None = None) -> None:
+    delist(world, allocation)
+    if allocation.promised is not None:
+        world.ledger.promise(allocation, None)
+    allocation.state, allocation.node_name, allocation.order = HELD, node.name, world.next_number()
+    world.ledger.settle(allocation, node)
+    expires_ms = world.now_ms + world.settings.hold_timeout_ms
+    world.timers.set((Timer.HOLD, allocation.id), expires_ms)
+    write_verdict(
+        world,
+        allocation,
+        "placed",
+        node=node.name,
+        expires=format_time(expires_ms),
+        borrowed=allocation.borrows(node),
+        replaces=replaces,
+        unchecked=unchecked(allocation),
+    )
+
+
+def vacate(world: World, allocation: Allocation) -> None:
+    """Takes it off its node, whether it was held, reserved or bound there. The caller sets its new state."""
+    name = allocation.node_name
+    if name is None:
+        return
+    allocation.node_name = None
+    if allocation.state is HELD:
+        world.timers.cancel((Timer.HOLD, allocation.id))
+    if allocation.node is not None:
+        world.ledger.lift(allocation)
+    else:
+        world.stranded.pop(allocation.id)
+        del world.awaiting_node[name][allocation.id]
+        if not world.awaiting_node[name]:
+            del world.awaiting_node[name]
+    if (partner := allocation.partner) is not None:
+        allocation.partner = partner.partner = None
+        allocation.size = allocation.ask.resources
+        with world.ledger.amending([partner]):
+            partner.size = partner.ask.resources
+    if (preemption := allocation.victim_of) is not None:
+        del preemption.victims[allocation.id]
+        allocation.victim_of = None
+        world.ledger.update_leaving(allocation)
+        world.unreviewed[preemption.seq] = preemption
+
+
+def revoke(world: World, allocation: Allocation, reason: str) -> None:
+    write_verdict(world, allocation, "revoked", node=allocation.node_name, reason=reason)
+    unhold(world, allocation)
+
+
+def unhold(world: World, allocation: Allocation, expired: bool = False) -> None:
+    for claim in (allocation.claim, allocation.gang.claim if allocation.gang else None):
+        if claim is not None:
+            claim.barred |= claim.won and expired
+            claim.won = False
+    vacate(world, allocation)
+    allocation.state = WAITING
+    enlist(world, allocation)
+
+
+def expire_hold(world: World, allocation: Allocation) -> None:
+    write_verdict(world, allocation, "revoked", node=allocation.node_name, reason="hold_expired")
+    unhold(world, allocation, expired=True)
+    allocation.resting = True
+    rest_ms = doubled(world.settings.hold_timeout_ms, allocation.expiries)
+    world.timers.set((Timer.REST, allocation.id), world.now_ms + rest_ms)
+    allocation.expiries += 1
+
+
+def close(world: World, allocation: Allocation) -> None:
+    """It will never be placed, though a binding would still count."""
+    delist(world, allocation)
+    vacate(world, allocation)
+    world.ledger.promise(allocation, None)
+    leave_gang(world, allocation, done=False)
+    allocation.state = CLOSED
+
+
+def reject(world: World, allocation: Allocation, reason: str) -> None:
+    write_verdict(world, allocation, "rejected", reason=reason)
+    close(world, allocation)

@@ -1,0 +1,96 @@
+"""Who goes next.
+
+From the root down: the queue with the lowest use relative to its guarantee, then queues without one by their dominant
+share of the cluster, then the one whose next request is older. Within a leaf: higher priority, then arrival. Requests
+for a labelled partition go before those that could only borrow it.
+"""
+
+from heapq import heappop, heappush
+from typing import Any, Generic, TypeVar
+
+from pipeline.queues.tree import Queue
+from pipeline.state.records import Allocation
+from pipeline.state.world import World
+
+Item = TypeVar("Item")
+Share = tuple[int, int]
+Entry = tuple[Share, int, int, Queue | None, Any]
+"""Its share or priority, arrival, a serial number, and then either a child queue or an item."""
+
+_PRECISION = 256
+"""Bits after the point: enough for any two unequal ratios to differ."""
+_BEYOND_ANY_RATIO = 1 << 2 * _PRECISION
+
+
+def share(world: World, queue: Queue, pool: str, future: bool) -> Share:
+    account = world.accounts.of_queue(queue, pool)
+    epoch = world.tree.epoch + world.nodes.facets.version
+    if account is not None and not future and account.share is not None and account.share[0] == epoch:
+        return account.share[1]
+    guarantee = world.tree.guarantee(queue, pool)
+    ratio = 0
+    if account is not None:
+        for resource, whole in (guarantee or world.tree.total(pool)).items():
+            if (used := account.amount(resource, future)) and (whole or guarantee):
+                ratio = max(ratio, (used << _PRECISION) // whole if whole else _BEYOND_ANY_RATIO)
+    result = (0 if guarantee else 1, ratio)
+    if account is not None and not future:
+        account.share = (epoch, result)
+    return result
+
+
+class Agenda(Generic[Item]):
+    """A heap for each queue, of its own items and of its children."""
+
+    def __init__(self, world: World, future: bool = False) -> None:
+        self._world, self._future = world, future
+        self._heaps: dict[str, dict[Queue, list[Entry]]] = {}
+        self._current: dict[tuple[str, Queue], Entry] = {}
+        self._stale: dict[tuple[str, Queue], None] = {}
+        self._serial = 0
+
+    def push(self, item: Item, first: Allocation, priority: int) -> None:
+        leaf, pool = first.app.queue, self._world.tree.pool(first.partition)
+        assert leaf is not None
+        self._serial += 1
+        heap = self._heaps.setdefault(pool, {}).setdefault(leaf, [])
+        heappush(heap, ((-1, -priority), first.arrival, self._serial, None, item))
+        self._stale[pool, leaf] = None
+
+    def touch(self, allocation: Allocation, partition: str) -> None:
+        """Notes that its queue's use of the partition has changed."""
+        pool = self._world.tree.pool(partition)
+        if pool in self._heaps and allocation.app.queue is not None:
+            self._stale[pool, allocation.app.queue] = None
+
+    def pop(self) -> Item | None:
+        for pool, leaf in self._stale:
+            self._refresh(pool, leaf)
+        self._stale.clear()
+        for pool in sorted(self._heaps, reverse=True):
+            queue = self._world.tree.root
+            while (entry := self._top(pool, queue)) is not None:
+                if entry[3] is None:
+                    self._stale[pool, queue] = None
+                    item: Item = heappop(self._heaps[pool][queue])[4]
+                    return item
+                queue = entry[3]
+        return None
+
+    def _top(self, pool: str, queue: Queue) -> Entry | None:
+        heap = self._heaps[pool].get(queue)
+        while heap and (child := heap[0][3]) is not None and self._current.get((pool, child)) is not heap[0]:
+            heappop(heap)
+        return heap[0] if heap else None
+
+    def _refresh(self, pool: str, queue: Queue) -> None:
+        while (parent := queue.parent) is not None:
+            top = self._top(pool, queue)
+            if top is None:
+                self._current.pop((pool, queue), None)
+            else:
+                self._serial += 1
+                entry = (share(self._world, queue, pool, self._future), top[1], self._serial, queue, None)
+                self._current[pool, queue] = entry
+                heappush(self._heaps[pool].setdefault(parent, []), entry)
+            queue = parent

@@ -1,0 +1,116 @@
+"""What a group that could not be placed waits for, and which of those waits a change ends."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from pipeline.constraints.ask import PodTerm
+from pipeline.constraints.census import repels_mark
+from pipeline.constraints.facets import NODE
+from pipeline.constraints.node_rules import eligible_nodes
+from pipeline.constraints.reading import Watch
+from pipeline.placement.fit import watches_for
+from pipeline.state.accounts import AccountKey
+from pipeline.state.backlog import (
+    FUTURE_CHANGED,
+    LIMITS_CHANGED,
+    NODES_CHANGED,
+    Gate,
+    Group,
+    Openings,
+    Park,
+    RoomGate,
+    Signal,
+)
+from pipeline.state.records import Allocation
+from pipeline.state.world import World
+from schemas.limits import MAX_QUANTITY
+from schemas.quantities import Resources
+
+_FREED_ONE_BY_ONE = 8
+
+
+def kinds_in(group: Group) -> list[Allocation]:
+    """One member for each way of being placed."""
+    return list({(one.ask, one.app): one for one in group.members.values()}.values()) if group.gang else [group.head]
+
+
+def repellers_of(world: World, group: Group) -> tuple[PodTerm, ...]:
+    pods = [one.ask.pod.identity for one in kinds_in(group) if one.ask.pod]
+    return tuple(dict.fromkeys(term for pod in pods for term in world.ledger.census.repellers.matching(pod)))
+
+
+def park(world: World, group: Group, obstacles: Park) -> None:
+    head, kinds = group.head, kinds_in(group)
+    gate: Gate | None = None
+    limits = obstacles.limits
+    signals: list[Signal] = []
+    if obstacles.room:
+        gate = RoomGate(None, None) if group.gang else RoomGate(head.ask.node_rules, head.partition)
+        if head.required_node and not group.gang:
+            # Each such pod has rules of its own, and so would have a gate of its own.
+            gate, signals = None, [(NODE, head.required_node)]
+    elif len(limits) == 1 and limits[0].pool is not None and not group.gang:
+        gate, limits = limits[0], ()
+    if limits:
+        signals += (LIMITS_CHANGED, *limits)
+    if obstacles.kept:
+        signals.append(FUTURE_CHANGED)
+    if obstacles.rules:
+        signals.append(NODES_CHANGED)
+        signals += ((repels_mark(term), -1) for term in obstacles.repellers)
+        signals += _mark_signals(watch for one in kinds for watch in watches_for(world, one))
+    leaf = world.accounts.of(head.app, world.tree.pool(head.partition))[0].number
+    world.backlog.park(group, obstacles, gate, signals, _least(kinds), leaf)
+
+
+def _mark_signals(watches: Iterable[Watch]) -> Iterator[Signal]:
+    for watch in watches:
+        if watch.mark is not None and watch.mark[0] != "repels":
+            if watch.wants_more:
+                yield (watch.mark, 1)
+            # A carrier that leaves the node itself frees room there, which opens the gate.
+            if watch.wants_fewer and (watch.topology != NODE or watch.anywhere):
+                yield (watch.mark, -1)
+
+
+def _least(kinds: list[Allocation]) -> Resources:
+    if len(kinds) == 1:
+        return kinds[0].size
+    sizes = [dict(one.size) for one in kinds]
+    return tuple((resource, min(size.get(resource, 0) for size in sizes)) for resource, _ in kinds[0].size)
+
+
+def openings(world: World) -> Openings:
+    """The gates that this round's changes may have opened, with the room that is behind each of them now."""
+    gates = world.backlog.gates
+    found: Openings = [(key, _headroom(world, key), MAX_QUANTITY) for key in world.eased if key in gates]
+    if world.freed:
+        for gate in world.backlog.room_gates:
+            if (room := _most_room(world, gate)) is not None:
+                found.append((gate, room, 0))
+    return found
+
+
+def _headroom(world: World, key: AccountKey) -> dict[str, int]:
+    account = world.accounts.by_key.get(key)
+    limit = world.accounts.limit(account) if account else {}
+    return {
+        resource: most - max(account.amount(resource, False), account.amount(resource, True))
+        for resource, most in limit.items()
+        if account
+    }
+
+
+def _most_room(world: World, gate: RoomGate) -> dict[str, int] | None:
+    nodes, resources = world.nodes, world.backlog.resources
+    usable = nodes.facets.live
+    if gate.node_rules is not None:
+        usable = eligible_nodes(nodes.facets, gate.node_rules, gate.partition).usable
+    if len(world.freed) > _FREED_ONE_BY_ONE:
+        rooms = {name: np.minimum(nodes.room(name, False), nodes.room(name, True))[usable] for name in resources}
+        return {name: int(room.max()) for name, room in rooms.items()} if usable.any() else None
+    freed = [node for node in world.freed if usable[node.row]]
+    if not freed:
+        return None
+    return {name: max(min(node.room(name, False), node.room(name, True)) for node in freed) for name in resources}

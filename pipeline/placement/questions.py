@@ -1,0 +1,43 @@
+"""Answers `placement.asked`, YARN's `canAssign`: one allocation against each node, changing nothing (YARN-7682)."""
+
+import numpy as np
+
+from pipeline.constraints.ask import Ask, NodeRules
+from pipeline.constraints.node_rules import eligible_nodes
+from pipeline.placement.fit import Fit
+from pipeline.queues.model import Submission
+from pipeline.state.records import Allocation, App
+from pipeline.state.world import World
+from schemas.decisions import PlacementAnswer
+from schemas.events import PlacementAsked
+
+
+def answer(world: World, question: PlacementAsked) -> None:
+    known = world.apps.get(question.app)
+    # A stand-in without a queue, so that a trial opens no account.
+    app = App(question.app, True, 0, Submission("nobody", (), None, None, None))
+    if known is not None:
+        app.tags, app.constraints = known.tags, known.constraints
+    size = tuple(pair for pair in question.resources or () if pair[1])
+    ask = Ask(size, tuple(sorted(set(question.tags or ()))), question.constraint or None, question.partition)
+    subject = Allocation(question.id, app, ask, size, 0, 0)
+    itself = world.allocations.get(question.id)
+    subject.beneficiary_of = itself.beneficiary_of if itself else None
+    held = [(itself, itself.node)] if itself and itself.node and itself.app is known else []
+    promised = [(itself, itself.promised)] if itself and itself.promised else []
+
+    nodes = world.nodes
+    names = sorted(set(question.nodes)) if question.nodes is not None else None
+    among = nodes.facets.live
+    if names is not None:
+        among = np.zeros(nodes.facets.size, np.bool_)
+        among[[nodes.by_name[name].row for name in names if name in nodes.by_name]] = True
+    with world.ledger.trying(held, -1, False), world.ledger.trying(promised, -1, True):
+        fit = Fit(world, subject)
+        fit.eligible = eligible_nodes(nodes.facets, NodeRules(), question.partition)
+        rows = np.flatnonzero(fit.survey() & among).tolist()
+    blocked = fit.blocked(among)
+    if unknown := len(names or ()) and len(names or ()) - int(np.count_nonzero(among)):
+        blocked["unknown_node"] = unknown
+    allowed = sorted(nodes.at(row).name for row in rows)
+    world.out.write(PlacementAnswer, id=question.id, allowed=allowed, blocked=blocked or None)

@@ -1,0 +1,63 @@
+"""One round of placement: every group that a change may have let in is tried, in the order of the queues."""
+
+from pipeline.placement.attempts import attempt
+from pipeline.placement.order import Agenda
+from pipeline.placement.parking import openings
+from pipeline.state.backlog import Group
+from pipeline.state.world import World
+
+_MISSES_BEFORE_WAKING_ALL = 32
+_TRIES_BEFORE_WAKING_ALL = 256
+
+
+def place_waiting(world: World) -> None:
+    backlog = world.backlog
+    backlog.round += 1
+    agenda: Agenda[Group] = Agenda(world)
+    gates_open = bool(world.freed or world.eased)
+    tries = misses = 0
+    while True:
+        if gates_open:
+            many = misses > _MISSES_BEFORE_WAKING_ALL or tries > _TRIES_BEFORE_WAKING_ALL
+            gates_open = _wake_at_gates(world, many)
+        for woken in backlog.woken:
+            agenda.push(woken, woken.head, woken.priority)
+        backlog.woken.clear()
+        if (group := agenda.pop()) is None:
+            break
+        placed = attempt(world, group)
+        tries, misses = tries + 1, misses + (not placed)
+        for allocation in placed:
+            assert allocation.node is not None
+            agenda.touch(allocation, allocation.node.info.partition)
+        if placed and group.members:
+            backlog.wake(group)
+        if placed:
+            _wake_company(world, len(placed))
+    world.freed.clear()
+    world.eased.clear()
+
+
+def _wake_at_gates(world: World, all_of_them: bool) -> bool:
+    """Wakes only the first in order, as the room is usually gone after it. False once nobody is left to wake."""
+    backlog = world.backlog
+    slots = backlog.let_through(openings(world))
+    if len(slots) <= 1 or all_of_them:
+        for group in backlog.at(slots):
+            backlog.wake(group)
+        return False
+    heads: Agenda[Group] = Agenda(world)
+    for group in backlog.heads(slots):
+        heads.push(group, group.head, group.priority)
+    first = heads.pop()
+    assert first is not None
+    backlog.wake(first)
+    return True
+
+
+def _wake_company(world: World, count: int) -> None:
+    """Those who waited for the company of what was just placed take their turn in this same round."""
+    if world.backlog.watchers:
+        for move in world.ledger.moves[-count:]:
+            for mark in move.marks:
+                world.backlog.signal((mark, move.sign))

@@ -1,0 +1,102 @@
+"""Entering and leaving the waiting requests, and the gangs among them."""
+
+from collections.abc import Hashable
+
+from pipeline.placement.verdicts import tell_waiting
+from pipeline.state import claims
+from pipeline.state.backlog import Group
+from pipeline.state.records import WAITING, Allocation, Gang, GangKey, by_arrival
+from pipeline.state.world import World
+
+
+def enlist(world: World, allocation: Allocation) -> None:
+    """Has a waiting request looked at afresh."""
+    if allocation.state is WAITING:
+        delist(world, allocation)
+        world.unadmitted[allocation.id] = allocation
+
+
+def delist(world: World, allocation: Allocation) -> None:
+    world.unadmitted.pop(allocation.id, None)
+    if allocation.group is not None:
+        world.backlog.leave(allocation)
+    if allocation.claim is not None:
+        claims.disarm(world, allocation.claim)
+    if (gang := allocation.gang) is not None:
+        gang.ready.pop(allocation.id, None)
+        world.unreviewed_gangs[gang.key] = gang
+    if (preemption := allocation.beneficiary_of) is not None:
+        world.unreviewed[preemption.seq] = preemption
+
+
+def join_backlog(world: World, allocation: Allocation, gang: Gang | None = None) -> Group:
+    # Opening the leaf's account keeps its number, by which the backlog knows the leaf, from being used again.
+    world.accounts.of(allocation.app, world.tree.pool(allocation.partition))
+    return world.backlog.join(gang.key if gang else _shape(world, allocation), allocation, gang)
+
+
+def _shape(world: World, allocation: Allocation) -> Hashable:
+    """Equal for requests that always fare alike."""
+    app, ask = allocation.app, allocation.ask
+    assert app.queue is not None
+    if allocation.avoid or allocation.beneficiary_of is not None:
+        return allocation.id
+    by_app = ask.tags or ask.constraint or app.constraints or world.accounts.of(app, None)
+    return (app.queue, ask, allocation.priority, app.id if by_app else world.tree.owners(app.queue, app.submission))
+
+
+def join_gang(world: World, allocation: Allocation, key: GangKey, size: int) -> None:
+    gang = world.gangs.get(key)
+    if gang is None:
+        gang = world.gangs[key] = Gang(key, size)
+    allocation.gang, allocation.extra = gang, gang.core + gang.done >= gang.size
+    gang.members[allocation.id] = allocation
+    gang.core += not allocation.extra
+    world.unreviewed_gangs[key] = gang
+
+
+def leave_gang(world: World, allocation: Allocation, done: bool) -> None:
+    """It must have been delisted. A member that is `done` still counts towards the gang's size."""
+    gang = allocation.gang
+    if gang is None:
+        return
+    del gang.members[allocation.id]
+    if not allocation.extra:
+        gang.core -= 1
+        gang.done += done
+    allocation.gang, allocation.extra = None, False
+    if not gang.members:
+        if gang.claim is not None:
+            claims.disarm(world, gang.claim)
+        del world.gangs[gang.key]
+        world.unreviewed_gangs.pop(gang.key, None)
+
+
+def review_gang(world: World, gang: Gang) -> None:
+    """Puts a complete gang into the backlog as one group, and keeps an incomplete one out."""
+    if gang.claim is not None:
+        claims.disarm(world, gang.claim)
+    if not gang.ready:
+        return
+    missing = gang.size - gang.done - len(gang.ready)
+    if 0 < missing <= len(gang.members) - len(gang.ready):
+        missing -= sum(1 for member in gang.members.values() if member.node_name and not member.leaving)
+    if group := world.backlog.groups.get(gang.key):
+        for member in list(group.members.values()):
+            world.backlog.leave(member)
+    if missing > 0:
+        _tell_incomplete(world, gang)
+        return
+    gang.ready = {member.id: member for member in sorted(gang.ready.values(), key=by_arrival)}
+    for member in gang.ready.values():
+        join_backlog(world, member, gang)
+    claims.arm(world, gang)
+
+
+def _tell_incomplete(world: World, gang: Gang) -> None:
+    for member in sorted(gang.untold.values(), key=by_arrival):
+        if member.id in gang.ready:
+            tell_waiting(world, member, "gang_incomplete")
+    gang.untold.clear()
+    if gang.claim is not None and (preemption := gang.claim.preemption) is not None:
+        world.unreviewed[preemption.seq] = preemption

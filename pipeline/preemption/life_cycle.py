@@ -1,0 +1,214 @@
+"""An open preemption, from its decision to `completed`, `cancelled` or `stalled`.
+
+While it is open, the future state is without its victims and has its requests in place.
+"""
+
+from typing import Any
+
+from pipeline.placement.fit import watches_for
+from pipeline.placement.holds import hold
+from pipeline.placement.waiting import enlist
+from pipeline.preemption.law import Law
+from pipeline.preemption.overdrafts import works
+from pipeline.preemption.planner import Outcome
+from pipeline.state import claims
+from pipeline.state.records import BOUND, CLOSED, GONE, HELD, RESERVED, WAITING, Allocation, Claim, Preemption
+from pipeline.state.timers import Timer, doubled
+from pipeline.state.world import World
+from schemas.decisions import PreemptionDecision, PreemptionEnded, Victim
+from schemas.times import format_time
+
+_SPARED_TIMEOUTS = 10
+
+
+def is_enabled(world: World) -> bool:
+    return world.settings.preemption != "off" and world.tree.config.preemption_enabled
+
+
+def requests_named(requests: list[Allocation]) -> dict[str, Any]:
+    queues = {request.app.queue.path for request in requests if request.app.queue}
+    return {
+        "for_": [request.id for request in requests] or None,
+        "pods": {request.id: request.pod.name for request in requests if request.pod} or None,
+        "queue": queues.pop() if len(queues) == 1 else None,
+    }
+
+
+def open_preemption(world: World, law: Law, reason: str, claim: Claim | None, outcome: Outcome) -> Preemption:
+    assert outcome.victims
+    positions = sorted(outcome.positions, key=lambda position: position[0].arrival)
+    requests, nodes = [request for request, _ in positions], {request.id: node.name for request, node in positions}
+    named = requests_named(requests) | ({"queue": law.quota.path} if law.quota else {})
+    deadline_ms = world.now_ms + world.settings.eviction_timeout_ms
+    seq = world.out.write(
+        PreemptionDecision,
+        **named,
+        nodes=nodes or None,
+        reason=reason,
+        victims=[_describe(law, victim) for victim in outcome.victims],
+        deadline=format_time(deadline_ms),
+        shadow=world.settings.preemption == "shadow" or None,
+    )
+    victims = {victim.id: victim for victim in outcome.victims}
+    preemption = Preemption(seq, reason, claim, requests, nodes, victims, named["queue"], named["pods"])
+    world.timers.set((Timer.DEADLINE, str(seq)), deadline_ms)
+    register(world, preemption)
+    enter_future(world, preemption)
+    if claim is not None:
+        claim.decisions += 1
+        if isinstance(claim.subject, Allocation):
+            enlist(world, claim.subject)  # It no longer fares like others of its shape.
+    return preemption
+
+
+def _describe(law: Law, victim: Allocation) -> Victim:
+    node, queue = victim.node, victim.app.queue
+    assert node is not None and queue is not None
+    guard = next(iter(law.guards(victim)), None)
+    return Victim(
+        id=victim.id,
+        pod=victim.pod_name,
+        app=victim.app.id,
+        queue=queue.path,
+        node=node.name,
+        partition=node.info.partition,
+        borrowed=victim.borrows(node),
+        action="evict" if victim.state is BOUND else "unreserve",
+        over=law.usage(guard.account.queue, guard.account.key.pool or "", min(guard.excess)) if guard else None,
+    )
+
+
+def register(world: World, preemption: Preemption) -> None:
+    world.preemptions[preemption.seq] = preemption
+    if preemption.claim is not None:
+        preemption.claim.preemption = preemption
+    for request in preemption.requests:
+        request.beneficiary_of = preemption
+        world.ledger.victims.changed.add(request)
+    for name in preemption.nodes.values():
+        world.promises.setdefault(name, {})[preemption.seq] = preemption
+    watch_rules(world, preemption)
+
+
+def watch_rules(world: World, preemption: Preemption) -> None:
+    kinds = {(request.ask, request.app): request for request in preemption.requests}.values()
+    watches = [watch for request in kinds for watch in watches_for(world, request)]
+    preemption.watched = frozenset(watch.mark for watch in watches if watch.mark and watch.mark[0] != "repels")
+    if watches or any(request.pod for request in kinds):
+        world.ruled[preemption.seq] = preemption
+    else:
+        world.ruled.pop(preemption.seq, None)
+
+
+def enter_future(world: World, preemption: Preemption) -> None:
+    for victim in preemption.victims.values():
+        _set_victim(world, victim, preemption)
+    for request in preemption.requests:
+        node = world.nodes.by_name.get(preemption.nodes[request.id]) if request.state is WAITING else None
+        if request.promised is not node:
+            world.ledger.promise(request, node)
+
+
+def leave_future(world: World, preemption: Preemption) -> None:
+    for victim in preemption.victims.values():
+        _set_victim(world, victim, None)
+    for request in preemption.requests:
+        world.ledger.promise(request, None)
+
+
+def _set_victim(world: World, victim: Allocation, preemption: Preemption | None) -> None:
+    if victim.victim_of is not preemption:
+        victim.victim_of = preemption
+        world.ledger.update_leaving(victim)
+        if victim.gang is not None:
+            world.unreviewed_gangs[victim.gang.key] = victim.gang
+
+
+def review(world: World, preemption: Preemption) -> None:
+    """Something has happened to its requests, victims or nodes."""
+    requests, nodes = preemption.requests, preemption.nodes
+    if any(request.state in (GONE, CLOSED) for request in requests):
+        end(world, preemption, "cancelled", "request_ended")
+    elif moved := [one for one in requests if one.state in (HELD, BOUND) or one.node_name not in (None, nodes[one.id])]:
+        if not preemption.victims and all(request.node_name == nodes[request.id] for request in requests):
+            end(world, preemption, "completed")
+        else:
+            end(world, preemption, "cancelled", {HELD: "placed", RESERVED: "reserved", BOUND: "bound"}[moved[0].state])
+    elif not all(name in world.nodes.by_name for name in nodes.values()):
+        end(world, preemption, "cancelled", "node_removed")
+    elif not still_works(world, preemption):
+        end(world, preemption, "cancelled", "cannot_work")
+    elif not preemption.victims and _place_requests(world, preemption):
+        end(world, preemption, "completed")
+    elif preemption.stall is not None:
+        end(world, preemption, "stalled", preemption.stall)
+    elif requests and requests[0].group is not None:
+        world.backlog.wake(requests[0].group)
+
+
+def still_works(world: World, preemption: Preemption) -> bool:
+    enter_future(world, preemption)
+    watch_rules(world, preemption)
+    positions = preemption.positions()
+    return (
+        len(positions) == len(preemption.requests)
+        and all(request.group is not None or request.state is RESERVED for request in preemption.requests)
+        and works(world, positions, True)
+    )
+
+
+def _place_requests(world: World, preemption: Preemption) -> bool:
+    """Not yet, if the plan counted on room that others are still leaving."""
+    positions = preemption.positions()
+    waiting = [position for position in positions if position[0].state is WAITING]
+    with world.ledger.trying(waiting, -1, True), world.ledger.trying(waiting, 1, False):
+        if not works(world, positions, False):
+            return False
+    for request, node in waiting:
+        hold(world, request, node)
+    return True
+
+
+def end(world: World, preemption: Preemption, outcome: str, reason: str | None = None) -> None:
+    world.out.write(
+        PreemptionEnded,
+        for_=list(preemption.nodes) or None,
+        pods=preemption.pods,
+        queue=preemption.queue,
+        decision=preemption.seq,
+        outcome=outcome,
+        reason=reason,
+        withdrawn=list(preemption.victims) or None,
+    )
+    claim, timeout_ms = preemption.claim, world.settings.eviction_timeout_ms
+    if outcome == "stalled":
+        for victim in preemption.victims.values():
+            victim.spared = True
+            world.timers.set((Timer.SPARE, victim.id), world.now_ms + _SPARED_TIMEOUTS * timeout_ms)
+        if claim is not None:
+            claim.backoff_ms = world.now_ms + (doubled(timeout_ms, claim.stalls - 1) if claim.stalls else 0)
+            claim.stalls += 1
+    if claim is not None and outcome == "completed":
+        claim.won = any(request.state is HELD for request in preemption.requests)
+    forget(world, preemption)
+
+
+def forget(world: World, preemption: Preemption) -> None:
+    seq = preemption.seq
+    leave_future(world, preemption)
+    world.timers.cancel((Timer.DEADLINE, str(seq)))
+    del world.preemptions[seq]
+    world.ruled.pop(seq, None)
+    world.unreviewed.pop(seq, None)
+    for name in set(preemption.nodes.values()):
+        del world.promises[name][seq]
+        if not world.promises[name]:
+            del world.promises[name]
+    if preemption.claim is not None:
+        preemption.claim.preemption = None
+    for request in preemption.requests:
+        request.beneficiary_of = None
+        world.ledger.victims.changed.add(request)
+        enlist(world, request)
+        if request.state is RESERVED and request.app.queue is not None:
+            claims.arm(world, request)

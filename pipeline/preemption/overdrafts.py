@@ -1,0 +1,53 @@
+"""Whether requests that are charged to their nodes really fit there, and by how much they do not."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from pipeline.constraints.node_rules import eligible_nodes
+from pipeline.placement.fit import first_broken
+from pipeline.state.accounts import Account
+from pipeline.state.records import Allocation, Node
+from pipeline.state.world import World
+
+Position = tuple[Allocation, Node]
+
+
+class Overdraft(NamedTuple):
+    place: Node | Account
+    resource: str
+    amount: int
+
+
+Short = Callable[[list[Position]], Iterable[Overdraft]]
+"""What a plan must still make up for, in the future state, at these of its positions."""
+
+
+def overdrafts(world: World, positions: Iterable[Position], future: bool) -> Iterator[Overdraft]:
+    """Only in the resources that the requests ask for."""
+    seen: set[tuple[Node | Account, str]] = set()
+    for request, node in positions:
+        for resource, _ in request.size:
+            if (room := node.room(resource, future)) < 0 and (node, resource) not in seen:
+                seen.add((node, resource))
+                yield Overdraft(node, resource, -room)
+        for account, limit in world.accounts.limits(request.app, world.tree.pool(node.info.partition)):
+            # An app that runs already is not held to a lowered limit on running apps.
+            counted = dict(request.size) if account.key.pool is not None else () if _runs(request, future) else limit
+            for resource in counted:
+                over = account.amount(resource, future) - limit[resource] if resource in limit else 0
+                if over > 0 and (account, resource) not in seen:
+                    seen.add((account, resource))
+                    yield Overdraft(account, resource, over)
+
+
+def _runs(request: Allocation, future: bool) -> bool:
+    return request.app.placed > (0 if future else 1)
+
+
+def works(world: World, positions: list[Position], future: bool) -> bool:
+    facets = world.nodes.facets
+    return (
+        all(eligible_nodes(facets, one.ask.node_rules, one.partition).own[node.row] for one, node in positions)
+        and next(overdrafts(world, positions, future), None) is None
+        and first_broken(world, positions, future) is None
+    )

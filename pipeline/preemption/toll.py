@@ -1,0 +1,35 @@
+"""Whether the guaranteed queues on the victims' side can afford a set of victims."""
+
+from pipeline.preemption.law import Law
+from pipeline.state.accounts import Account
+from pipeline.state.records import Allocation
+from schemas.limits import MAX_QUANTITY
+
+
+class Toll:
+    """What a growing set of victims takes from each guarded queue. Victims are put back last first."""
+
+    def __init__(self, law: Law) -> None:
+        self._law = law
+        self._taken: dict[Account, list[dict[str, tuple[int, int]]]] = {}
+
+    def take(self, victim: Allocation) -> bool:
+        """False if some queue can no longer afford its victims. It counts as taken either way."""
+        size, affordable = dict(victim.size), True
+        for account, excess in self._law.guards(victim):
+            history = self._taken.setdefault(account, [dict.fromkeys(excess, (0, MAX_QUANTITY))])
+            now = {
+                name: (total + size.get(name, 0), min(smallest, size.get(name, 0)))
+                for name, (total, smallest) in history[-1].items()
+            }
+            history.append(now)
+            # YARN lets the last victim take a queue below its guarantee; YuniKorn does not.
+            affordable &= any(
+                total - smallest < excess[name] if self._law.is_yarn else total <= excess[name]
+                for name, (total, smallest) in now.items()
+            )
+        return affordable
+
+    def put_back(self, victim: Allocation) -> None:
+        for account, _ in self._law.guards(victim):
+            self._taken[account].pop()

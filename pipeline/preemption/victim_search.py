@@ -1,0 +1,208 @@
+"""Given where the requests are to go, finds the victims that make it work.
+
+The search charges its trial to the future state. It takes whatever is still short, branches on who could cover it,
+and gives up a branch that cannot beat the best plan so far.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from pipeline.placement.fit import first_broken, preemptions_concerned, watches_for
+from pipeline.preemption.candidates import Candidates
+from pipeline.preemption.overdrafts import Position, Short, overdrafts
+from pipeline.preemption.ranking import Candidate, Plan, Shortfall, cost_of, fewest_to_cover, may_beat
+from pipeline.preemption.sparing import sparable_units, standing_members, without
+from pipeline.preemption.toll import Toll
+from pipeline.state.records import Allocation, Node
+from pipeline.state.world import World
+
+_DEEPEST = 24
+"""A plan that needs more victims than this is found greedily."""
+_STEPS_TO_IMPROVE = 600
+
+
+class VictimSearch:
+    def __init__(self, world: World, candidates: Candidates, steps: int, exact: bool) -> None:
+        self.world, self.candidates, self.law = world, candidates, candidates.law
+        self.steps_left, self.exact = steps, exact
+        self.cut_short = False
+        self.best: Plan | None = None
+        self.positions: list[Position] = []
+        self.chosen: list[Candidate] = []
+        self.short: Short = lambda some: overdrafts(world, some, True)
+        self._passed_over: set[Allocation] = set()
+        """The chosen, and those whose branch has been searched."""
+        self._toll = Toll(self.law)
+
+    @contextmanager
+    def placing(self, request: Allocation, node: Node) -> Iterator[None]:
+        self.place(request, node)
+        try:
+            yield
+        finally:
+            self.unplace()
+
+    def place(self, request: Allocation, node: Node) -> None:
+        self.world.ledger.charge(request, node, 1, True)
+        self.positions.append((request, node))
+
+    def unplace(self) -> None:
+        self.world.ledger.charge(*self.positions.pop(), -1, True)
+
+    def spend(self) -> bool:
+        self.steps_left -= 1
+        self.cut_short |= self.steps_left < 0
+        return self.steps_left >= 0
+
+    def search(self, relaxed: bool = False, depth: int = 0) -> bool:
+        """Records better plans. When `relaxed` it minds only room and limits, and says if there could be one."""
+        if not self.spend():
+            return False
+        shortfalls = self._shortfalls(self.positions)
+        if not may_beat(self.best, self.chosen, shortfalls):
+            return False
+        if depth + max((_fewest(shortfall) for shortfall in shortfalls), default=0) > _DEEPEST:
+            self.cut_short = True
+            return relaxed or self._finish_greedily()
+        if shortfalls:
+            options = _ranked(min(shortfalls, key=lambda shortfall: len(shortfall.helpers)), shortfalls)
+        elif relaxed:
+            return True
+        elif broken := first_broken(self.world, self.positions, True):
+            options = self._blockers(broken, widely=True)
+        else:
+            self.offer()
+            return False
+        return self._branch(options, relaxed, depth)
+
+    def _branch(self, options: list[Candidate], relaxed: bool, depth: int) -> bool:
+        searched, found = [], False
+        for option in options:
+            before = len(self.chosen)
+            found = self._take(option) and self.search(relaxed, depth + 1)
+            self.put_back_to(before)
+            searched.append(option.allocation)
+            self._passed_over.add(option.allocation)
+            if found or not self.spend() or not may_beat(self.best, self.chosen, self._shortfalls(self.positions)):
+                break
+        self._passed_over.difference_update(searched)
+        return found
+
+    def cover_greedily(self, positions: list[Position], broken: Callable[[], Position | None]) -> bool:
+        """Takes victims in order of preference until these positions work. On failure it has taken none."""
+        start = len(self.chosen)
+        while True:
+            before = len(self.chosen)
+            if shortfalls := self._shortfalls(positions):
+                missing = shortfalls[0].amount
+                for option in _ranked(shortfalls[0], shortfalls):
+                    if missing > 0 and self._take(option):
+                        missing -= option.size[shortfalls[0].resource]
+            elif position := broken():
+                for option in self._blockers(position, widely=False):
+                    self._take(option)
+            else:
+                return True
+            if len(self.chosen) == before:
+                self.put_back_to(start)
+                return False
+
+    def offer(self) -> None:
+        """Keeps the present trial, which works, if it is lawful and the best so far."""
+        victims = [one.allocation for one in self.chosen]
+        if not self.law.keeps_leaves_within(victims) or self.spoils_others(victims):
+            return
+        # Only here can a needless victim make a plan lawful, so that the best plan would be a wasteful one.
+        if self.law.bounds_leaves_of(victims) and any(
+            without(self.world, self.positions, unit, self.short) is not None for unit in sparable_units(victims)
+        ):
+            return
+        cost = cost_of(self.chosen)
+        if self.best is None or cost < self.best.cost:
+            if self.best is None and not self.exact:
+                self.steps_left = min(self.steps_left, _STEPS_TO_IMPROVE)
+            self.best = Plan(list(self.positions), list(self.chosen), cost)
+
+    def spoils_others(self, victims: list[Allocation]) -> bool:
+        world = self.world
+        if not world.ruled:
+            return False
+        moved = [*victims, *(request for request, _ in self.positions)]
+        marks = [mark for one in moved for mark in world.ledger.marks_of(one)]
+        return any(first_broken(world, other.positions(), True) for other in preemptions_concerned(world, marks))
+
+    def put_back_to(self, count: int) -> None:
+        while len(self.chosen) > count:
+            victim = self.chosen.pop().allocation
+            assert victim.node is not None
+            self.world.ledger.charge(victim, victim.node, 1, True)
+            self._toll.put_back(victim)
+            self._passed_over.discard(victim)
+
+    def _finish_greedily(self) -> bool:
+        before = len(self.chosen)
+        if self.cover_greedily(self.positions, lambda: first_broken(self.world, self.positions, True)):
+            self.offer()
+        self.steps_left -= _DEEPEST + len(self.chosen) - before
+        self.put_back_to(before)
+        return False
+
+    def _take(self, option: Candidate) -> bool:
+        """With the rest of its gang if that falls. Takes nobody if any of them is not lawful."""
+        if option.allocation in self._passed_over:
+            return False
+        before = len(self.chosen)
+        for victim in self._falling_with(option.allocation):
+            candidate = self.candidates.get(victim)
+            if candidate is None or victim in self._passed_over or not self._choose(candidate):
+                self.put_back_to(before)
+                return False
+        return True
+
+    def _choose(self, candidate: Candidate) -> bool:
+        victim = candidate.allocation
+        assert victim.node is not None
+        self.world.ledger.charge(victim, victim.node, -1, True)
+        self.chosen.append(candidate)
+        self._passed_over.add(victim)
+        return self._toll.take(victim)
+
+    def _falling_with(self, victim: Allocation) -> list[Allocation]:
+        if victim.gang is None:
+            return [victim]
+        chosen = {one.allocation for one in self.chosen}
+        standing = [member for member in standing_members(victim.gang) if member not in chosen]
+        return [victim] if len(standing) > victim.gang.size else standing
+
+    def _shortfalls(self, positions: list[Position]) -> list[Shortfall]:
+        shortfalls, passed_over = [], self._passed_over
+        for place, resource, amount in self.short(positions):
+            if isinstance(place, Node):
+                residents = self.candidates.on_node(place)
+                helpers = [one for one in residents if resource in one.size and one.allocation not in passed_over]
+                shortfalls.append(Shortfall(place, resource, amount, helpers))
+            else:
+                helpers = self.candidates.under(place, resource, amount, passed_over)
+                shortfalls.append(Shortfall(None, resource, amount, helpers))
+        return shortfalls
+
+    def _blockers(self, position: Position, widely: bool) -> list[Candidate]:
+        blockers = self.candidates.blocking(watches_for(self.world, position[0]), position[1], widely)
+        return [one for one in blockers if one.allocation not in self._passed_over]
+
+
+def _fewest(shortfall: Shortfall) -> int:
+    if len(shortfall.helpers) <= 2:
+        return len(shortfall.helpers)
+    return fewest_to_cover([one.size[shortfall.resource] for one in shortfall.helpers], shortfall.amount) or 0
+
+
+def _ranked(shortfall: Shortfall, all_shortfalls: list[Shortfall]) -> list[Candidate]:
+    """The cheapest kind first, and within it whoever covers most of what is missing in the same place."""
+    beside = [(one.resource, one.amount) for one in all_shortfalls if one.node is shortfall.node]
+
+    def rank(one: Candidate) -> tuple[int, float, int, int]:
+        covered = sum(min(one.size.get(resource, 0), amount) / amount for resource, amount in beside)
+        return one.kind, -covered, one.priority, one.age
+
+    return sorted(shortfall.helpers, key=rank)

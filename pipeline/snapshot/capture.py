@@ -1,0 +1,117 @@
+"""Copies the state at once, as tuples of immutable values, and encodes the copy a slice at a time."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, repeat
+from operator import attrgetter
+from typing import Any
+
+from pydantic_core import to_json
+
+from pipeline.snapshot.rows import FORMAT, AllocationRow, AppRow, ClaimRow, FamilyRow, Head, NodeRow, QuotaRow
+from pipeline.state import claims
+from pipeline.state.records import GONE, App, Claim, Gang, Preemption
+from pipeline.state.world import World
+
+_ROWS_A_PART = 2000
+_ALLOCATION = attrgetter("ask", "app.id", "app.ours", *AllocationRow._fields[3:])
+_OPTIONAL = tuple(AllocationRow._field_defaults.values())
+_APP = attrgetter(*AppRow._fields[:-2])
+_FAMILY = attrgetter(*FamilyRow._fields)
+_CLAIM = attrgetter(*ClaimRow._fields[2:])
+_QUOTA = attrgetter(*QuotaRow._fields[1:])
+
+
+def capture(world: World) -> Iterator[bytes]:
+    allocations = world.allocations.values()
+    tables: dict[str, Sequence[Any]] = {
+        "head": [_head(world)],
+        "nodes": list(map(attrgetter(*NodeRow._fields), world.nodes.by_name.values())),
+        "apps": [_app(app) for apps in (world.apps, world.foreign_apps) for app in apps.values()],
+        "allocations": list(map(_ALLOCATION, allocations)),
+        "partners": [(one.id, one.partner.id, one.size) for one in allocations if one.partner],
+        "gangs": [_gang(world, gang) for gang in world.gangs.values()],
+        "preemptions": list(map(_preemption, world.preemptions.values())),
+        "claims": list(map(_claim, claims.all_claims(world))),
+        "groups": [(list(one.members), one.gang is not None, one.park) for one in world.backlog.groups.values()],
+        "quotas": [(path, *_QUOTA(overrun)) for path, overrun in world.quotas.items()],
+        "timers": list(world.timers.entries.values()),
+        **{name: list(getattr(world, name).entries.items()) for name in ("released", "early", "stranded", "idle_apps")},
+        "mentioned": [pair for name, sync in world.syncs.items() for pair in zip(repeat(name), sync.mentioned)],
+        **{name: list(getattr(world, name)) for name in ("unjudged", "unadmitted", "unmapped", "awaiting_config")},
+        "deferred": list(world.out.deferred),
+        "questions": [question.model_dump(mode="json", exclude_defaults=True) for question in world.questions],
+    }
+    return _encode(tables)
+
+
+def _encode(tables: dict[str, Sequence[Any]]) -> Iterator[bytes]:
+    count = 0
+    for table, rows in tables.items():
+        remaining = iter(rows)
+        while some := list(islice(remaining, _ROWS_A_PART)):
+            if table == "allocations":
+                asks = {id(row[0]): row[0] for row in some}
+                places = {key: place for place, key in enumerate(asks)}
+                some = [(places[id(row[0])], *_without_defaults(row[1:])) for row in some]
+                yield _part("asks", list(asks.values()))
+                count += 1
+            yield _part(table, some)
+            count += 1
+    yield _part("end", [count])
+
+
+def _part(table: str, rows: list[Any]) -> bytes:
+    return to_json({"format": FORMAT, "table": table, "rows": rows})
+
+
+def _without_defaults(row: tuple[Any, ...]) -> tuple[Any, ...]:
+    return row[: -len(_OPTIONAL)] if row[-len(_OPTIONAL) :] == _OPTIONAL else row
+
+
+def _head(world: World) -> Head:
+    out, configs = world.out, world.configs
+    return Head(
+        out.cluster,
+        out.seq,
+        out.position,
+        out.clock_ms,
+        out.config_version,
+        world.counter,
+        world.timers.age,
+        configs.applied,
+        configs.fingerprint,
+        configs.highest_seen,
+        configs.last_seen,
+        configs.races_open,
+        configs.checked_constraints,
+        world.tree.live_state(),
+        {name: sync.due_ms for name, sync in world.syncs.items()},
+    )
+
+
+def _app(app: App) -> tuple[Any, ...]:
+    return (*_APP(app), app.queue.path if app.queue else None, _FAMILY(app.family) if app.family else None)
+
+
+def _gang(world: World, gang: Gang) -> tuple[Any, ...]:
+    untold = [name for name in gang.untold if name in gang.ready]
+    return (
+        gang.key,
+        gang.size,
+        gang.done,
+        list(gang.members),
+        list(gang.ready),
+        untold,
+        gang.key in world.unreviewed_gangs,
+    )
+
+
+def _preemption(one: Preemption) -> tuple[Any, ...]:
+    ended = [request.id for request in one.requests if request.state is GONE]
+    promised = [request.id for request in one.requests if request.promised]
+    return one.seq, one.reason, one.nodes, ended, promised, list(one.victims), one.queue, one.pods, one.stall
+
+
+def _claim(claim: Claim) -> tuple[Any, ...]:
+    subject = claim.subject.key if isinstance(claim.subject, Gang) else claim.subject.id
+    return (subject, claim.preemption.seq if claim.preemption else None, *_CLAIM(claim))

@@ -1,0 +1,186 @@
+"""Builds a cluster's state from a snapshot, through the same ledger that built it the first time."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from heapq import heapify
+from types import GenericAlias
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json
+
+from pipeline.constraints.ask import Ask
+from pipeline.facts.configs import adopt
+from pipeline.facts.lifetime import index_owners, interned
+from pipeline.placement.parking import park
+from pipeline.placement.waiting import join_backlog
+from pipeline.preemption.life_cycle import register
+from pipeline.queues.compiler import compile_config
+from pipeline.queues.model import Submission
+from pipeline.snapshot import rows
+from pipeline.state import claims
+from pipeline.state.records import GONE, Allocation, App, Claim, Family, Gang, Preemption
+from pipeline.state.world import Configs, OpenSync, Overrun, World
+from schemas.settings import Settings
+
+
+def restore(parts: Iterable[bytes]) -> World:
+    builder: _Builder | None = None
+    for count, part in enumerate(parts):
+        try:
+            table, found = _decode(part)
+            if builder is None:
+                builder = _Builder(found[0])
+            elif table != "end":
+                builder.add(table, found)
+            elif found == [count]:
+                return builder.finish()
+        except (KeyError, IndexError, TypeError, AttributeError, AssertionError) as error:
+            raise ValueError(f"part {count + 1} of the snapshot does not fit the parts before it") from error
+    raise ValueError("the snapshot is incomplete")
+
+
+def _decode(part: bytes) -> tuple[str, list[Any]]:
+    fields = from_json(part)
+    if fields["format"] != rows.FORMAT:
+        raise ValueError(f"the snapshot has format {fields['format']!r}, and this release reads format {rows.FORMAT}")
+    return fields["table"], _adapter(fields["table"]).validate_python(fields["rows"])
+
+
+@cache
+def _adapter(table: str) -> TypeAdapter[list[Any]]:
+    return TypeAdapter(GenericAlias(list, rows.TABLES[table]))
+
+
+class _Builder:
+    def __init__(self, head: rows.Head) -> None:
+        world = self.world = World(head.cluster)
+        out = world.out
+        out.seq, out.position, out.clock_ms = head.seq, head.position, head.clock_ms
+        out.config_version, out.deferring = head.config_version, bool(head.syncs)
+        world.counter, world.timers.age = head.counter, head.timer_age
+        world.configs = Configs(
+            head.applied, head.fingerprint, head.highest_seen, head.last_seen, head.races_open, head.checked_constraints
+        )
+        world.syncs = {name: OpenSync(due_ms) for name, due_ms in head.syncs.items()}
+        if head.applied is not None:
+            compiled = compile_config(head.applied.format, head.applied.content)
+            if compiled.config is None:
+                raise ValueError(f"this release refuses the snapshot's config: {compiled.errors[0]}")
+            adopt(world, compiled.config, Settings.model_validate(head.applied.settings or {}))
+        world.tree.restore_state(head.queues)
+        self._asks: list[Ask] = []
+
+    def add(self, table: str, found: list[Any]) -> None:
+        world = self.world
+        if table == "asks":
+            self._asks = list(map(interned, found))
+        elif table in ("released", "early", "stranded", "idle_apps"):
+            getattr(world, table).entries.update(found)
+        elif table in ("unjudged", "unadmitted"):
+            getattr(world, table).update((name, world.allocations[name]) for name in found)
+        elif table in ("unmapped", "awaiting_config"):
+            getattr(world, table).update((name, world.apps[name]) for name in found)
+        elif table == "timers":
+            world.timers.entries.update((entry[2], entry) for entry in found)
+        elif table == "deferred":
+            world.out.deferred += found
+        elif table == "questions":
+            world.questions += found
+        else:
+            add_row: Callable[[Any], None] = getattr(self, f"_add_to_{table}")
+            for row in found:
+                add_row(row)
+        world.ledger.moves.clear()
+
+    def finish(self) -> World:
+        world = self.world
+        world.timers.heap = list(world.timers.entries.values())
+        heapify(world.timers.heap)
+        world.seen_epoch = world.tree.epoch
+        return world
+
+    def _add_to_nodes(self, row: rows.NodeRow) -> None:
+        self.world.nodes.add(row.name, row.info).version = row.version
+        self.world.tree.resize(row.info.partition, row.info.capacity)
+
+    def _add_to_apps(self, row: rows.AppRow) -> None:
+        world = self.world
+        app = App(**row._asdict() | {"queue": None, "family": Family(*row.family) if row.family else None})
+        (world.apps if app.ours else world.foreign_apps)[app.id] = app
+        if row.queue is not None:
+            app.queue, _ = world.tree.join(row.queue, app.submission)
+            if app.started:
+                world.tree.mark_started(app.queue)
+
+    def _add_to_allocations(self, row: rows.AllocationRow) -> None:
+        world, ask = self.world, self._asks[row.ask]
+        app = (world.apps if row.ours else world.foreign_apps)[row.app]
+        one = Allocation(app=app, ask=ask, size=ask.resources, **dict(zip(row._fields[3:], row[3:], strict=True)))
+        world.allocations[one.id] = app.allocations[one.id] = one
+        if one.fading:
+            world.ledger.update_leaving(one)
+        if one.node_name is not None:
+            if node := world.nodes.by_name.get(one.node_name):
+                world.ledger.settle(one, node)
+            else:
+                world.awaiting_node.setdefault(one.node_name, {})[one.id] = one
+        if one.pod is not None:
+            index_owners(world, one, True)
+
+    def _add_to_partners(self, row: rows.PartnerRow) -> None:
+        allocation = self.world.allocations[row.id]
+        with self.world.ledger.amending([allocation]):
+            allocation.partner, allocation.size = self.world.allocations[row.partner], row.size
+
+    def _add_to_gangs(self, row: rows.GangRow) -> None:
+        gang = self.world.gangs[row.key] = Gang(row.key, row.size, self._named(row.members), done=row.done)
+        gang.ready, gang.untold = self._named(row.ready), self._named(row.untold)
+        for member in gang.members.values():
+            member.gang = gang
+            gang.core += not member.extra
+        if row.unreviewed:
+            self.world.unreviewed_gangs[gang.key] = gang
+
+    def _add_to_preemptions(self, row: rows.PreemptionRow) -> None:
+        world, ended = self.world, set(row.ended)
+        requests = [_ended_request(name) if name in ended else world.allocations[name] for name in row.nodes]
+        victims = self._named(row.victims)
+        preemption = Preemption(row.seq, row.reason, None, requests, row.nodes, victims, row.queue, row.pods, row.stall)
+        register(world, preemption)
+        for victim in victims.values():
+            victim.victim_of = preemption
+            world.ledger.update_leaving(victim)
+        for name in row.promised:
+            world.ledger.promise(world.allocations[name], world.nodes.by_name[row.nodes[name]])
+
+    def _add_to_claims(self, row: rows.ClaimRow) -> None:
+        world = self.world
+        subject = world.allocations[row.subject] if isinstance(row.subject, str) else world.gangs[row.subject]
+        claim = subject.claim = Claim(**row._asdict() | {"subject": subject, "preemption": None})
+        if row.preemption is not None:
+            claim.preemption = world.preemptions[row.preemption]
+            claim.preemption.claim = claim
+        if row.sleep is not None:
+            claims.put_to_sleep(world, claim, row.sleep)
+
+    def _add_to_groups(self, row: rows.GroupRow) -> None:
+        members = self._named(row.members).values()
+        groups = [join_backlog(self.world, member, member.gang if row.is_gang else None) for member in members]
+        if row.park is not None:
+            park(self.world, groups[0], row.park)
+
+    def _add_to_quotas(self, row: rows.QuotaRow) -> None:
+        self.world.quotas[row.path] = Overrun(*row[1:])
+
+    def _add_to_mentioned(self, row: tuple[str, str]) -> None:
+        self.world.mention(*row)
+
+    def _named(self, names: list[str]) -> dict[str, Allocation]:
+        return {name: self.world.allocations[name] for name in names}
+
+
+def _ended_request(name: str) -> Allocation:
+    """It ended during a sync, so its preemption has yet to be cancelled."""
+    app = App("", False, 0, Submission("", (), None, None, None))
+    return Allocation(name, app, Ask(()), (), 0, 0, state=GONE)

@@ -1,0 +1,187 @@
+"""Snapshot format 1.
+
+A snapshot is a series of parts, each `{"format": 1, "table": ..., "rows": [...]}`, in the order of `TABLES`. A row is
+an array of the fields below. The named tuples from the state that appear in them are part of the format: a field may
+be added to the end with a default, and any other change needs a new format and a migration.
+"""
+
+from typing import Any, NamedTuple
+
+from pipeline.constraints.ask import Ask
+from pipeline.queues.model import Submission
+from pipeline.state.backlog import Park
+from pipeline.state.outbox import Deferred
+from pipeline.state.records import GangKey, GangPhase, NodeInfo, PodInfo, Role, SeenOwner, State, Verdict
+from pipeline.state.timers import TimerKey
+from pipeline.state.world import EarlyBinding
+from schemas.events import ConfigChanged, PlacementAsked
+from schemas.quantities import Resources
+from schemas.task_groups import TaskGroups
+
+FORMAT = 1
+
+
+class Head(NamedTuple):
+    cluster: str
+    seq: int
+    position: int
+    clock_ms: int
+    config_version: int
+    counter: int
+    timer_age: int
+    applied: ConfigChanged | None
+    fingerprint: str
+    highest_seen: int
+    last_seen: tuple[int | None, str] | None
+    races_open: bool
+    checked_constraints: str | None
+    queues: Any
+    syncs: dict[str, int | None]
+
+
+class NodeRow(NamedTuple):
+    name: str
+    info: NodeInfo
+    version: int
+
+
+class FamilyRow(NamedTuple):
+    first_pod_ms: int
+    first_real: tuple[int, str] | None
+    named_owner: tuple[str, str] | None
+    task_groups: TaskGroups
+    hard: bool
+    phase: GangPhase
+    bound: int
+
+
+class AppRow(NamedTuple):
+    id: str
+    ours: bool
+    number: int
+    submission: Submission
+    tags: tuple[str, ...]
+    constraints: str | None
+    wanted_version: int | None
+    made_by_pods: bool
+    started: bool
+    verdict: Verdict | None
+    judged_version: int
+    rejected: bool
+    queue: str | None
+    family: FamilyRow | None
+
+
+class AllocationRow(NamedTuple):
+    ask: int
+    """Its place among the rows of the `asks` part before it."""
+    app: str
+    ours: bool
+    id: str
+    arrival: int
+    arrived_ms: int
+    state: State
+    node_name: str | None
+    order: int
+    requested: bool
+    priority: int = 0
+    originator: bool = False
+    preemptible: bool = True
+    may_preempt: bool = True
+    told: tuple[str, ...] = ()
+    expiries: int = 0
+    resting: bool = False
+    avoid: tuple[str, ...] = ()
+    gang_ref: tuple[str, int] | None = None
+    extra: bool = False
+    pod: PodInfo | None = None
+    role: Role = Role()
+    version: int = 0
+    fading: bool = False
+    spared: bool = False
+
+
+class PartnerRow(NamedTuple):
+    id: str
+    partner: str
+    size: Resources
+
+
+class GangRow(NamedTuple):
+    key: GangKey
+    size: int
+    done: int
+    members: list[str]
+    ready: list[str]
+    untold: list[str]
+    unreviewed: bool
+
+
+class ClaimRow(NamedTuple):
+    subject: str | GangKey
+    preemption: int | None
+    since_ms: int
+    retry_ms: int
+    backoff_ms: int
+    stalls: int
+    decisions: int
+    declined: bool
+    barred: bool
+    won: bool
+    sleep: str | None
+
+
+class PreemptionRow(NamedTuple):
+    seq: int
+    reason: str
+    nodes: dict[str, str]
+    ended: list[str]
+    promised: list[str]
+    victims: list[str]
+    queue: str | None
+    pods: dict[str, str] | None
+    stall: str | None
+
+
+class GroupRow(NamedTuple):
+    members: list[str]
+    is_gang: bool
+    park: Park | None
+
+
+class QuotaRow(NamedTuple):
+    path: str
+    since_ms: int
+    retry_ms: int
+    declined: bool
+    decisions: int
+    preemption: int | None
+
+
+TABLES: dict[str, Any] = {
+    "head": Head,
+    "nodes": NodeRow,
+    "apps": AppRow,
+    "asks": Ask,
+    "allocations": AllocationRow,
+    "partners": PartnerRow,
+    "gangs": GangRow,
+    "preemptions": PreemptionRow,
+    "claims": ClaimRow,
+    "groups": GroupRow,
+    "quotas": QuotaRow,
+    "timers": tuple[int, int, TimerKey],
+    "released": tuple[str, tuple[int, SeenOwner | None]],
+    "early": tuple[str, tuple[int, EarlyBinding]],
+    "stranded": tuple[str, tuple[int, None]],
+    "idle_apps": tuple[str, tuple[int, None]],
+    "mentioned": tuple[str, str],
+    "unjudged": str,
+    "unadmitted": str,
+    "unmapped": str,
+    "awaiting_config": str,
+    "deferred": Deferred,
+    "questions": PlacementAsked,
+    "end": int,
+}
+"""`asks` and `allocations` alternate. `end` holds the number of parts before it."""

@@ -1,0 +1,113 @@
+"""What each queue, and each limited user or group in it, is using."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pipeline.queues.tree import Queue, QueueTree
+from pipeline.state.records import App
+
+RUNNING_APPS = "applications"
+"""The one resource of the accounts without a pool, which count apps that have something placed."""
+
+
+class AccountKey(NamedTuple):
+    path: str
+    owner: str
+    """Empty for the queue as a whole."""
+    pool: str | None
+
+
+@dataclass(slots=True, eq=False)
+class Account:
+    key: AccountKey
+    queue: Queue
+    number: int
+    used: dict[str, int] = field(default_factory=dict)
+    ahead: dict[str, int] = field(default_factory=dict)
+    """What the future state adds to `used`."""
+    apps: int = 0
+    share: tuple[int, tuple[int, int]] | None = None
+    """Its place in the order of queues, with the epoch that it was worked out in."""
+
+    def amount(self, resource: str, future: bool) -> int:
+        used = self.used.get(resource, 0)
+        return used + self.ahead.get(resource, 0) if future else used
+
+
+Limits = tuple[tuple[Account, Mapping[str, int]], ...]
+
+
+class Accounts:
+    """An account lives as long as some app is charged to it."""
+
+    def __init__(self, tree: QueueTree) -> None:
+        self.tree = tree
+        self.by_key: dict[AccountKey, Account] = {}
+        self.by_number: list[Account | None] = []
+        self._spare_numbers: list[int] = []
+
+    def of(self, app: App, pool: str | None) -> tuple[Account, ...]:
+        """The leaf's own account comes first; queues come before users and groups."""
+        accounts = app.accounts.get(pool)
+        if accounts is None:
+            accounts = app.accounts[pool] = tuple(self._open(*pair, pool) for pair in self._holders(app, pool))
+        return accounts
+
+    def limits(self, app: App, pool: str) -> Limits:
+        cached = app.limits.get(pool)
+        if cached is None or cached[0] != self.tree.epoch:
+            pairs = [(account, self.limit(account)) for account in (*self.of(app, pool), *self.of(app, None))]
+            pairs.sort(key=lambda pair: pair[0].key.owner != "")
+            cached = app.limits[pool] = (self.tree.epoch, tuple(pair for pair in pairs if pair[1]))
+        return cached[1]
+
+    def limit(self, account: Account) -> Mapping[str, int]:
+        limit = self.tree.limit(account.queue, account.key.owner, account.key.pool or "")
+        if limit is None:
+            return {}
+        if account.key.pool is None:
+            return {} if limit.running_apps is None else {RUNNING_APPS: limit.running_apps}
+        return limit.resources
+
+    def of_queue(self, queue: Queue, pool: str) -> Account | None:
+        return self.by_key.get(AccountKey(queue.path, "", pool))
+
+    def close(self, app: App) -> None:
+        """Nothing of the app's may be charged."""
+        for accounts in app.accounts.values():
+            for account in accounts:
+                account.apps -= 1
+                if not account.apps:
+                    del self.by_key[account.key]
+                    self.by_number[account.number] = None
+                    self._spare_numbers.append(account.number)
+        app.accounts.clear()
+        app.limits.clear()
+
+    def _holders(self, app: App, pool: str | None) -> list[tuple[Queue, str]]:
+        leaf = app.queue
+        if leaf is None:
+            return []
+        owners = self.tree.owners(leaf, app.submission)
+        if pool is not None:
+            # Nothing is ever measured against root, so it is spared the bookkeeping.
+            return [(queue, "") for queue in leaf.lineage[:-1] or leaf.lineage] + list(owners)
+        holders = [(queue, "") for queue in leaf.lineage] + list(owners)
+        return [
+            (queue, owner)
+            for queue, owner in holders
+            if (limit := self.tree.limit(queue, owner, "")) and limit.running_apps is not None
+        ]
+
+    def _open(self, queue: Queue, owner: str, pool: str | None) -> Account:
+        key = AccountKey(queue.path, owner, pool)
+        account = self.by_key.get(key)
+        if account is None:
+            if not self._spare_numbers:
+                self._spare_numbers.append(len(self.by_number))
+                self.by_number.append(None)
+            account = self.by_key[key] = Account(key, queue, self._spare_numbers.pop())
+            self.by_number[account.number] = account
+        account.apps += 1
+        return account

@@ -1,0 +1,139 @@
+"""The only place where what a node, queue or mark holds is changed, so that no second index can drift (YARN-8743).
+
+There are two states: the present, and the future in which every open preemption has gone through. The future is kept
+as a difference from the present. Each real change is noted as a move, so that whoever waits on it can be woken.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from pipeline.constraints.census import Census, Mark, add_count
+from pipeline.state.accounts import RUNNING_APPS, Account, Accounts
+from pipeline.state.nodes import NodeTable
+from pipeline.state.records import Allocation, App, Node
+from pipeline.state.victim_table import VictimTable
+
+
+class Move(NamedTuple):
+    node: Node
+    sign: int
+    """1 if room was taken, -1 if it was given back."""
+    accounts: tuple[Account, ...]
+    marks: Sequence[Mark]
+
+
+class Ledger:
+    def __init__(self, nodes: NodeTable, accounts: Accounts) -> None:
+        self.nodes = nodes
+        self.accounts = accounts
+        self.census = Census()
+        self.victims = VictimTable(accounts)
+        self.moves: list[Move] = []
+        self.leaving = 0
+        """How many allocations the future state is without."""
+
+    def settle(self, allocation: Allocation, node: Node) -> None:
+        allocation.node = node
+        node.residents[allocation.id] = allocation
+        self.moves.append(self.charge(allocation, node, 1, False))
+        if allocation.leaving:
+            self.charge(allocation, node, -1, True)
+        self.victims.changed.add(allocation)
+
+    def lift(self, allocation: Allocation) -> None:
+        node = allocation.node
+        assert node is not None
+        if allocation.leaving:
+            self.charge(allocation, node, 1, True)
+        self.moves.append(self.charge(allocation, node, -1, False))
+        del node.residents[allocation.id]
+        allocation.node = None
+        self.victims.changed.add(allocation)
+
+    def update_leaving(self, allocation: Allocation) -> None:
+        leaving = allocation.fading or allocation.victim_of is not None
+        if leaving != allocation.leaving:
+            allocation.leaving = leaving
+            self.leaving += 1 if leaving else -1
+            if allocation.node is not None:
+                self.moves.append(self.charge(allocation, allocation.node, -1 if leaving else 1, True))
+        self.victims.changed.add(allocation)
+
+    def promise(self, allocation: Allocation, node: Node | None) -> None:
+        if allocation.promised is not None:
+            self.moves.append(self.charge(allocation, allocation.promised, -1, True))
+        allocation.promised = node
+        if node is not None:
+            self.moves.append(self.charge(allocation, node, 1, True))
+
+    @contextmanager
+    def amending(self, allocations: Iterable[Allocation]) -> Iterator[None]:
+        """Takes them off the books while their size, marks, queue or node's description is changed."""
+        charged = [(one, one.node, one.promised) for one in allocations if one.node or one.promised]
+        for allocation, node, _ in charged:
+            if node is not None:
+                self.lift(allocation)
+            self.promise(allocation, None)
+        yield
+        for allocation, node, promised in charged:
+            if node is not None:
+                self.settle(allocation, node)
+            self.promise(allocation, promised)
+
+    @contextmanager
+    def trying(self, placed: Iterable[tuple[Allocation, Node]], sign: int, future: bool) -> Iterator[None]:
+        """Charges them for the length of the block. Nobody is woken."""
+        pairs = list(placed)
+        for allocation, node in pairs:
+            self.charge(allocation, node, sign, future)
+        try:
+            yield
+        finally:
+            for allocation, node in pairs:
+                self.charge(allocation, node, -sign, future)
+
+    def marks_of(self, allocation: Allocation) -> Sequence[Mark]:
+        ask = allocation.ask
+        return self.census.marks_of(ask, allocation.app.id, allocation.app.tags) if ask.tags or ask.pod else ()
+
+    def charge(self, allocation: Allocation, node: Node, sign: int, future: bool) -> Move:
+        """Outside this class, only for a trial that charges the opposite before it returns."""
+        app, size, free = allocation.app, allocation.size, node.free
+        accounts = self.accounts.of(app, self.accounts.tree.pool(node.info.partition))
+        if future:
+            for resource, amount in size:
+                free.setdefault(resource, 0)
+                add_count(node.ahead, resource, -sign * amount)
+                for account in accounts:
+                    add_count(account.ahead, resource, sign * amount)
+        else:
+            for resource, amount in size:
+                free[resource] = free.get(resource, 0) - sign * amount
+            for account in accounts:
+                account.share = None
+                used = account.used
+                for resource, amount in size:
+                    used[resource] = used.get(resource, 0) + sign * amount
+        self.nodes.changed.add(node)
+        if not future and not app.placed_ahead and app.placed > 1:
+            app.placed += sign
+        else:
+            accounts += self._count_running(app, sign, future)
+        if marks := self.marks_of(allocation):
+            self.census.add(marks, node.row, sign, future)
+        return Move(node, sign, accounts, marks)
+
+    def _count_running(self, app: App, sign: int, future: bool) -> tuple[Account, ...]:
+        ran, was_to_run = app.placed > 0, app.placed + app.placed_ahead > 0
+        if future:
+            app.placed_ahead += sign
+        else:
+            app.placed += sign
+        started = (app.placed > 0) - ran
+        will_start = (app.placed + app.placed_ahead > 0) - was_to_run
+        accounts = self.accounts.of(app, None) if started or will_start else ()
+        for account in accounts:
+            add_count(account.used, RUNNING_APPS, started)
+            add_count(account.ahead, RUNNING_APPS, will_start - started)
+        return accounts

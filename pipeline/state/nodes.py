@@ -1,0 +1,145 @@
+"""The nodes, with their free room as one array per resource and their order of preference.
+
+The dicts on each node are the truth. Arrays and order catch up with the changed nodes only when they are read.
+"""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Hashable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.constraints.facets import CLOSED, NODE, PARTITION, RACK, SHARED, TAINTS, Facet, Facets
+from pipeline.state.records import Node, NodeInfo
+from schemas.limits import MAX_QUANTITY
+from schemas.quantities import Resources
+
+Amounts = NDArray[np.int64]
+CPU_AND_MEMORY: Resources = (("cpu", 1), ("memory", 1))
+_UNLIMITED_PODS = 2**62
+
+
+class NodeTable:
+    def __init__(self) -> None:
+        self.by_name: dict[str, Node] = {}
+        self.by_row: list[Node | None] = []
+        self.facets = Facets()
+        self.changed: set[Node] = set()
+        self._spare_rows: list[int] = []
+        self._ranks: list[tuple[int, str]] = []
+        self._ranked_rows = array("q")
+        self._unwritten: set[Node] = set()
+        self._columns: dict[str, Amounts] = {}
+        self._packing = False
+        self._weights = CPU_AND_MEMORY
+
+    def add(self, name: str, info: NodeInfo) -> Node:
+        if not self._spare_rows:
+            self._grow()
+        node = Node(name, self._spare_rows.pop(), info, {"pods": _UNLIMITED_PODS, **dict(info.capacity)})
+        self.by_name[name] = self.by_row[node.row] = node
+        self.facets.replace(node.row, {}, _facets_of(name, info))
+        self.changed.add(node)
+        return node
+
+    def describe(self, node: Node, info: NodeInfo) -> None:
+        """The node must be empty."""
+        self.facets.replace(node.row, _facets_of(node.name, node.info), _facets_of(node.name, info))
+        node.info = info
+        node.free = dict.fromkeys(node.free, 0) | {"pods": _UNLIMITED_PODS, **dict(info.capacity)}
+        self.changed.add(node)
+
+    def remove(self, node: Node) -> None:
+        self.facets.replace(node.row, _facets_of(node.name, node.info), {})
+        self._unrank(node)
+        self.changed.discard(node)
+        self._unwritten.discard(node)
+        for column in self._columns.values():
+            column[:, node.row] = 0
+        del self.by_name[node.name]
+        self.by_row[node.row] = None
+        self._spare_rows.append(node.row)
+
+    def at(self, row: int) -> Node:
+        node = self.by_row[row]
+        assert node is not None
+        return node
+
+    def set_order(self, packing: bool, weights: Resources) -> None:
+        if (packing, weights) != (self._packing, self._weights):
+            self._packing, self._weights = packing, weights
+            self.changed.update(self.by_name.values())
+
+    def ranked_rows(self) -> "array[int]":
+        """The rows from the most to the least preferred node."""
+        if self.changed:
+            for node in self.changed:
+                rank = (self._score(node), node.name)
+                if rank != node.rank:
+                    self._unrank(node)
+                    node.rank = rank
+                    at = bisect_left(self._ranks, rank)
+                    self._ranks.insert(at, rank)
+                    self._ranked_rows.insert(at, node.row)
+            self._unwritten |= self.changed
+            self.changed.clear()
+        return self._ranked_rows
+
+    def room(self, resource: str, future: bool) -> Amounts:
+        """Each row's free room. The array is live, so it must not be changed or kept."""
+        if self.changed or self._unwritten:
+            self._write_columns()
+        column = self._columns.get(resource)
+        return np.zeros(self.facets.size, np.int64) if column is None else column[int(future)]
+
+    def _write_columns(self) -> None:
+        self.ranked_rows()
+        columns = self._columns
+        for node in self._unwritten:
+            for resource, free in node.free.items():
+                if resource not in columns:
+                    columns[resource] = np.zeros((2, self.facets.size), np.int64)
+                # Facts can overfill a node beyond what an int64 holds.
+                columns[resource][0, node.row] = max(free, -MAX_QUANTITY)
+                columns[resource][1, node.row] = max(free + node.ahead.get(resource, 0), -MAX_QUANTITY)
+        self._unwritten.clear()
+
+    def _score(self, node: Node) -> int:
+        """The weighted mean of the used shares, in fixed point so fine that unequal means never tie."""
+        numerator, denominator, total_weight = 0, 1, 0
+        for resource, capacity in node.info.capacity:
+            for weighed, weight in self._weights:
+                if weighed == resource and capacity:
+                    numerator = numerator * capacity + (capacity - node.free[resource]) * weight * denominator
+                    denominator *= capacity
+                    total_weight += weight
+        if not numerator:
+            return 0
+        score = (numerator << 128 * (len(self._weights) + 1)) // (denominator * total_weight)
+        return -score if self._packing else score
+
+    def _unrank(self, node: Node) -> None:
+        if node.rank is not None:
+            at = bisect_left(self._ranks, node.rank)
+            del self._ranks[at], self._ranked_rows[at]
+
+    def _grow(self) -> None:
+        size = self.facets.size
+        added = size // 8 + 8
+        self.by_row += [None] * added
+        self._spare_rows = list(range(size + added - 1, size - 1, -1))
+        self.facets.grow(size + added)
+        self._columns = {name: np.pad(column, ((0, 0), (0, added))) for name, column in self._columns.items()}
+
+
+def _facets_of(name: str, info: NodeInfo) -> dict[Facet, Hashable]:
+    facets: dict[Facet, Hashable] = {NODE: name, RACK: info.rack, PARTITION: info.partition}
+    facets.update(info.labels)
+    if not info.exclusive:
+        facets[SHARED] = info.partition
+    if info.taints:
+        facets[TAINTS] = info.taints
+    if info.closed:
+        facets[CLOSED] = info.closed
+    return facets

@@ -1,0 +1,315 @@
+"""The things that a cluster's state is made of. They hold data; the rules that change them are elsewhere."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+from pipeline.constraints.ask import Ask, Taint
+from pipeline.constraints.census import Mark
+from pipeline.constraints.selectors import Label
+from pipeline.queues.model import Submission
+from pipeline.queues.tree import Queue
+from schemas.quantities import Resources
+from schemas.task_groups import TaskGroups
+
+if TYPE_CHECKING:
+    from pipeline.state.accounts import Account, Limits
+    from pipeline.state.backlog import Group
+
+
+class State(IntEnum):
+    WAITING = 0
+    HELD = 1
+    RESERVED = 2
+    BOUND = 3
+    CLOSED = 4
+    """Rejected, or a placeholder released before it was bound. Only a binding still counts."""
+    GONE = 5
+
+
+WAITING, HELD, RESERVED, BOUND, CLOSED, GONE = State
+
+
+class NodeInfo(NamedTuple):
+    capacity: Resources
+    rack: str
+    partition: str
+    exclusive: bool
+    labels: tuple[Label, ...]
+    taints: tuple[Taint, ...]
+    closed: tuple[Taint, ...]
+    """Why it takes no new work, as the taints that a pod must tolerate to go there all the same."""
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    name: str
+    row: int
+    info: NodeInfo
+    free: dict[str, int]
+    """Negative where facts have overfilled it."""
+    version: int = 0
+    ahead: dict[str, int] = field(default_factory=dict)
+    """What the future state adds to `free`."""
+    residents: dict[str, "Allocation"] = field(default_factory=dict)
+    rank: tuple[int, str] | None = None
+
+    def room(self, resource: str, future: bool) -> int:
+        free = self.free.get(resource, 0)
+        return free + self.ahead.get(resource, 0) if future else free
+
+
+class Owner(NamedTuple):
+    kind: str
+    uid: str
+    full_name: str
+    controller: bool
+
+
+class PodInfo(NamedTuple):
+    """What the latest Pod object says, apart from its ask."""
+
+    name: str
+    scheduler: str
+    submission: Submission
+    claimed: bool
+    task_group: str
+    definitions: str
+    gang_parameters: str
+    owners: tuple[Owner, ...]
+    gated: bool
+    terminating: bool
+
+
+class SeenOwner(NamedTuple):
+    id: str
+    app: str
+    defines_task_groups: bool
+
+
+class Flag(NamedTuple):
+    claimed: bool
+    placeholder: bool
+    originator: bool
+    provisional: bool
+    reasons: tuple[str, ...]
+
+
+class Role(NamedTuple):
+    """What the engine has concluded about a pod."""
+
+    flag: Flag | None = None
+    """The last result; None until the pod has been judged."""
+    owner: SeenOwner | None = None
+    """Kept, so that a placeholder stays genuine when its owner goes."""
+    waited_for_owner: bool = False
+    counted_bound: bool = False
+    dismissed: bool = False
+    """A placeholder that the scheduler has been told to delete."""
+
+
+NO_ROLE = Role()
+
+
+class GangPhase(IntEnum):
+    GATHERING = 0
+    READY = 1
+    TIMED_OUT = 2
+    FAILED = 3
+
+
+@dataclass(slots=True, eq=False)
+class Family:
+    """What the pods of one app have in common."""
+
+    first_pod_ms: int
+    first_real: tuple[int, str] | None = None
+    """The arrival and id of the first pod that is no placeholder."""
+    named_owner: tuple[str, str] | None = None
+    """A genuine placeholder's id, and that of the owner that it names."""
+    task_groups: TaskGroups = ()
+    hard: bool = False
+    phase: GangPhase = GangPhase.GATHERING
+    bound: int = 0
+    """Placeholders and real pods of the task groups that have ever been bound."""
+
+    @property
+    def originator(self) -> str | None:
+        chosen = self.named_owner or self.first_real
+        return chosen[1] if chosen else None
+
+    @property
+    def gang_size(self) -> int:
+        return sum(members for _, members in self.task_groups)
+
+
+class Verdict(NamedTuple):
+    seq: int
+    config_version: int
+    path: str | None
+    """None for a rejection."""
+
+
+@dataclass(slots=True, eq=False)
+class App:
+    id: str
+    ours: bool
+    """False for another scheduler's pods, which are never mapped, placed or evicted."""
+    number: int
+    submission: Submission
+    tags: tuple[str, ...] = ()
+    constraints: str | None = None
+    wanted_version: int | None = None
+    made_by_pods: bool = False
+    started: bool = False
+    verdict: Verdict | None = None
+    """The last one written."""
+    judged_version: int = 0
+    rejected: bool = False
+    queue: Queue | None = None
+    family: Family | None = None
+    allocations: dict[str, "Allocation"] = field(default_factory=dict)
+    placed: int = 0
+    placed_ahead: int = 0
+    accounts: dict[str | None, tuple["Account", ...]] = field(default_factory=dict)
+    limits: dict[str, tuple[int, "Limits"]] = field(default_factory=dict)
+
+
+class GangKey(NamedTuple):
+    id: str
+    of_placeholders: bool
+
+
+@dataclass(slots=True, eq=False)
+class Gang:
+    key: GangKey
+    size: int
+    members: dict[str, "Allocation"] = field(default_factory=dict)
+    core: int = 0
+    """How many members are among the first `size`; the others are placed singly."""
+    done: int = 0
+    """Members that ran and ended, or were replaced. They still count towards `size`."""
+    ready: dict[str, "Allocation"] = field(default_factory=dict)
+    """Core members that wait for nothing but the gang's placement."""
+    untold: dict[str, "Allocation"] = field(default_factory=dict)
+    """Those that became ready since the gang was last found incomplete."""
+    claim: "Claim | None" = None
+
+
+@dataclass(slots=True, eq=False)
+class Claim:
+    """A request's or gang's standing with the preemption planner."""
+
+    subject: "Allocation | Gang"
+    since_ms: int
+    retry_ms: int = 0
+    backoff_ms: int = 0
+    stalls: int = 0
+    decisions: int = 0
+    declined: bool = False
+    barred: bool = False
+    won: bool = False
+    """Its present hold came from a preemption."""
+    sleep: str | None = None
+    preemption: "Preemption | None" = None
+
+
+@dataclass(slots=True, eq=False)
+class Preemption:
+    """An open decision."""
+
+    seq: int
+    reason: str
+    claim: Claim | None
+    requests: list["Allocation"]
+    nodes: dict[str, str]
+    victims: dict[str, "Allocation"]
+    """Those that have not gone yet."""
+    queue: str | None
+    """The requests' queue if they have one in common, or the queue whose quota was lowered."""
+    pods: dict[str, str] | None
+    stall: str | None = None
+    """Why it is to be given up, unless it turns out to be complete."""
+    watched: frozenset[Mark] = frozenset()
+
+    def positions(self) -> list[tuple["Allocation", Node]]:
+        """Where the future state has the requests."""
+        return [(request, node) for request in self.requests if (node := request.promised or request.node)]
+
+
+@dataclass(slots=True, eq=False)
+class Allocation:
+    """A request, from its arrival to its release."""
+
+    id: str
+    app: App
+    ask: Ask
+    size: Resources
+    """What it is charged: its ask, less what a real pod that replaces it is charged."""
+    arrival: int
+    arrived_ms: int
+    priority: int = 0
+    originator: bool = False
+    preemptible: bool = True
+    may_preempt: bool = True
+    requested: bool = True
+    """False while it is known only from a reservation or binding."""
+    state: State = WAITING
+    node_name: str | None = None
+    node: Node | None = None
+    """None also while the node that it is bound to is still to come."""
+    order: int = 0
+    """When it was held, reserved or bound, in event order."""
+    told: tuple[str, ...] = ()
+    """The reasons for waiting that have been written."""
+    expiries: int = 0
+    resting: bool = False
+    avoid: tuple[str, ...] = ()
+    gang_ref: tuple[str, int] | None = None
+    gang: Gang | None = None
+    extra: bool = False
+    pod: PodInfo | None = None
+    role: Role = NO_ROLE
+    version: int = 0
+    partner: "Allocation | None" = None
+    """The placeholder that it replaces, or the real pod that replaces it, while they share room."""
+    fading: bool = False
+    """Terminating or dismissed, and still expected to go."""
+    spared: bool = False
+    victim_of: Preemption | None = None
+    beneficiary_of: Preemption | None = None
+    leaving: bool = False
+    """Left out of the future state."""
+    promised: Node | None = None
+    """Where an open preemption puts it in the future state."""
+    claim: Claim | None = None
+    group: "Group | None" = None
+    slot: int = -1
+
+    @property
+    def pod_name(self) -> str | None:
+        return self.pod.name if self.pod else None
+
+    @property
+    def is_placeholder(self) -> bool:
+        return self.role.flag is not None and self.role.flag.placeholder
+
+    @property
+    def required_node(self) -> str | None:
+        return self.ask.pod.required_node if self.ask.pod else None
+
+    @property
+    def partition(self) -> str:
+        """The partition that it asked for, which no reservation or binding changes (YARN-8743)."""
+        if self.ask.partition is not None:
+            return self.ask.partition
+        if not self.requested and self.node is not None:
+            return self.node.info.partition
+        return self.app.queue.policy.default_partition if self.app.queue else ""
+
+    def borrows(self, node: Node) -> bool:
+        return not node.info.exclusive and self.partition == ""
+
+
+def by_arrival(allocation: Allocation) -> int:
+    return allocation.arrival

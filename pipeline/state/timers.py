@@ -1,0 +1,62 @@
+"""Named timers on the events' clock. They fire by due time, then by age."""
+
+from enum import StrEnum, auto
+from heapq import heapify, heappop, heappush
+
+TimerKey = tuple[str, ...]
+"""A `Timer`, then the names of what it is about."""
+Entry = tuple[int, int, TimerKey]
+
+
+class Timer(StrEnum):
+    HOLD = auto()
+    REST = auto()
+    AVOID = auto()
+    OWNER = auto()
+    PLACEHOLDERS = auto()
+    CONFIG = auto()
+    APP = auto()
+    CLAIM = auto()
+    GANG_CLAIM = auto()
+    DEADLINE = auto()
+    SPARE = auto()
+    FADE = auto()
+    QUOTA = auto()
+
+
+class Timers:
+    def __init__(self) -> None:
+        self.entries: dict[TimerKey, Entry] = {}
+        self.heap: list[Entry] = []
+        """Holds cancelled entries too, so its first is never later than the next timer."""
+        self.age = 0
+
+    def set(self, key: TimerKey, due_ms: int) -> None:
+        self.age += 1
+        entry = self.entries[key] = (due_ms, self.age, key)
+        heappush(self.heap, entry)
+        if len(self.heap) > 2 * len(self.entries) + 64:
+            self.heap = list(self.entries.values())
+            heapify(self.heap)
+
+    def cancel(self, key: TimerKey) -> None:
+        self.entries.pop(key, None)
+
+    def next_ms(self) -> int | None:
+        heap = self.heap
+        while heap and self.entries.get(heap[0][2]) is not heap[0]:
+            heappop(heap)
+        return heap[0][0] if heap else None
+
+    def pop_due(self, now_ms: int) -> TimerKey | None:
+        due_ms = self.next_ms()
+        if due_ms is None or due_ms > now_ms:
+            return None
+        key = heappop(self.heap)[2]
+        del self.entries[key]
+        return key
+
+
+def doubled(base_ms: int, times: int) -> int:
+    """A back-off that doubles up to an hour."""
+    return max(base_ms, min(base_ms << min(times, 12), 3_600_000))

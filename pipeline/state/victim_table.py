@@ -1,0 +1,63 @@
+"""Every allocation that could be a victim, as columns from which the planner bounds all nodes at once."""
+
+import numpy as np
+
+from pipeline.state.accounts import Accounts
+from pipeline.state.columns import Columns
+from pipeline.state.records import BOUND, RESERVED, Allocation
+
+KIND_BITS = 5
+_FIELDS = ("account", "row", "app", "priority", "order", "kind")
+
+
+def is_evictable(allocation: Allocation) -> bool:
+    """What can be said without knowing who asks."""
+    return (
+        allocation.node is not None
+        and allocation.state in (BOUND, RESERVED)
+        and allocation.app.queue is not None
+        and not (allocation.leaving or allocation.spared)
+        and not (allocation.pod and (allocation.pod.terminating or allocation.role.dismissed))
+        and allocation.required_node is None
+        and allocation.beneficiary_of is None
+    )
+
+
+def victim_kind(allocation: Allocation) -> int:
+    """One bit for each count that a plan is ranked by, the weightiest first."""
+    assert allocation.node is not None
+    evicted = allocation.state is BOUND
+    rightful = evicted and not allocation.borrows(allocation.node)
+    return (not allocation.preemptible) << 4 | allocation.originator << 3 | rightful << 2 | evicted << 1 | (not evicted)
+
+
+class VictimTable:
+    def __init__(self, accounts: Accounts) -> None:
+        self.changed: set[Allocation] = set()
+        self.columns = Columns(_FIELDS)
+        self.by_slot: dict[int, Allocation] = {}
+        self._accounts = accounts
+
+    def catch_up(self) -> None:
+        columns, by_slot, pool = self.columns, self.by_slot, self._accounts.tree.pool
+        stale = [allocation.slot for allocation in self.changed if allocation.slot >= 0]
+        columns.give_back(stale)
+        for slot in stale:
+            by_slot.pop(slot).slot = -1
+        slots, rows = [], []
+        by_size: dict[tuple[tuple[str, int], ...], list[int]] = {}
+        for one in filter(is_evictable, self.changed):
+            assert one.node is not None
+            slot = one.slot = columns.take()
+            by_slot[slot] = one
+            leaf = self._accounts.of(one.app, pool(one.node.info.partition))[0]
+            slots.append(slot)
+            rows.append((leaf.number, one.node.row, one.app.number, one.priority, one.order, victim_kind(one)))
+            by_size.setdefault(one.size, []).append(slot)
+        self.changed.clear()
+        if slots:
+            for name, values in zip(_FIELDS, np.array(rows, np.int64).T, strict=True):
+                columns.fixed[name][slots] = values
+        for size, sized in by_size.items():
+            for resource, amount in size:
+                columns.amount(resource)[sized] = amount

@@ -1,0 +1,121 @@
+"""One cluster's whole state. Facts change it and note what needs deciding; the engine then works those notes off."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pipeline.queues.compiler import default_config
+from pipeline.queues.tree import QueueTree
+from pipeline.state.accounts import AccountKey, Accounts
+from pipeline.state.backlog import Backlog
+from pipeline.state.fading import Fading
+from pipeline.state.ledger import Ledger
+from pipeline.state.nodes import NodeTable
+from pipeline.state.outbox import Outbox
+from pipeline.state.records import Allocation, App, Claim, Gang, GangKey, Node, Preemption, SeenOwner, State
+from pipeline.state.timers import Timers
+from schemas.events import ConfigChanged, PlacementAsked
+from schemas.settings import Settings
+
+
+class EarlyBinding(NamedTuple):
+    """A reservation or binding whose request is still to come."""
+
+    state: State
+    node: str
+
+
+@dataclass(slots=True)
+class OpenSync:
+    due_ms: int | None
+    mentioned: set[str] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class Overrun:
+    """A queue that is above its maximum, and whose quota is enforced by preemption."""
+
+    since_ms: int
+    retry_ms: int = 0
+    declined: bool = False
+    decisions: int = 0
+    preemption: int | None = None
+
+
+@dataclass(slots=True)
+class Configs:
+    applied: ConfigChanged | None = None
+    fingerprint: str = ""
+    highest_seen: int = 0
+    last_seen: tuple[int | None, str] | None = None
+    """The stated version and fingerprint of the last config, to know a repeat of a refused or stale one."""
+    races_open: bool = False
+    """A config has been applied, and the apps and advice have not been checked against it yet."""
+    checked_constraints: str | None = None
+    """The global constraints that the present holds were placed under."""
+
+
+class World:
+    def __init__(self, cluster: str) -> None:
+        self.out = Outbox(cluster)
+        self.settings = Settings.model_validate({})
+        self.configs = Configs()
+        self.tree = QueueTree(default_config())
+        self.nodes = NodeTable()
+        self.accounts = Accounts(self.tree)
+        self.ledger = Ledger(self.nodes, self.accounts)
+        self.backlog = Backlog()
+        self.timers = Timers()
+        self.syncs: dict[str, OpenSync] = {}
+        self.counter = 0
+        """Numbers arrivals, bindings and apps in event order."""
+
+        self.allocations: dict[str, Allocation] = {}
+        self.apps: dict[str, App] = {}
+        self.foreign_apps: dict[str, App] = {}
+        self.gangs: dict[GangKey, Gang] = {}
+        self.preemptions: dict[int, Preemption] = {}
+
+        self.released: Fading[SeenOwner | None] = Fading()
+        self.early: Fading[EarlyBinding] = Fading()
+        self.stranded: Fading[None] = Fading()
+        """Allocations whose node is still to come."""
+        self.idle_apps: Fading[None] = Fading()
+        self.forget_ms = 0
+
+        self.awaiting_node: dict[str, dict[str, Allocation]] = {}
+        self.awaiting_config: dict[str, App] = {}
+        self.dependents: dict[str, dict[str, Allocation]] = {}
+        """The pods that claim the placeholder flag, by their owner's uid and name."""
+        self.promises: dict[str, dict[int, Preemption]] = {}
+        """The open preemptions by the nodes that they are for."""
+        self.ruled: dict[int, Preemption] = {}
+        """The open preemptions for requests that other allocations' marks can affect."""
+        self.sleepers: dict[str, dict[Claim, None]] = {}
+        self.quotas: dict[str, Overrun] = {}
+
+        self.unjudged: dict[str, Allocation] = {}
+        self.unmapped: dict[str, App] = {}
+        self.timed_out: dict[str, App] = {}
+        self.unadmitted: dict[str, Allocation] = {}
+        self.unreviewed_gangs: dict[GangKey, Gang] = {}
+        self.unreviewed: dict[int, Preemption] = {}
+        self.due_claims: dict[Claim, None] = {}
+        self.due_quotas: dict[str, None] = {}
+        self.questions: list[PlacementAsked] = []
+        self.freed: set[Node] = set()
+        self.eased: set[AccountKey] = set()
+        self.nodes_changed = False
+        self.everything_changed = False
+        self.seen_epoch = self.tree.epoch
+
+    @property
+    def now_ms(self) -> int:
+        return self.out.clock_ms
+
+    def next_number(self) -> int:
+        self.counter += 1
+        return self.counter
+
+    def mention(self, kind: str, name: str) -> None:
+        if sync := self.syncs.get(kind):
+            sync.mentioned.add(name)

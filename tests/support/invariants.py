@@ -1,0 +1,94 @@
+"""Works out from scratch everything that the engine keeps incrementally, and compares."""
+
+from collections import Counter, defaultdict
+
+from pipeline.placement.fit import Fit
+from pipeline.placement.gang_search import GangSearch
+from pipeline.state.accounts import RUNNING_APPS
+from pipeline.state.records import HELD, WAITING
+from pipeline.state.timers import Timer
+from pipeline.state.victim_table import is_evictable, victim_kind
+
+
+def check_state(world):
+    _check_links(world)
+    for future in (False, True):
+        _check_books(world, future)
+    _check_victim_table(world)
+    if not world.syncs:
+        _check_nobody_was_left_waiting(world)
+
+
+def _nonzero(counts):
+    return {key: count for key, count in counts.items() if count}
+
+
+def _check_links(world):
+    for one in world.allocations.values():
+        assert one.app.allocations[one.id] is one
+        assert one.node is world.nodes.by_name.get(one.node_name)
+        assert one.leaving == (one.fading or one.victim_of is not None)
+        assert (one.state is HELD) == ((Timer.HOLD, one.id) in world.timers.entries)
+        assert one.group is None or one.state is WAITING
+        assert one.promised is None or (one.state is WAITING and one.beneficiary_of is not None)
+        assert one.victim_of is None or world.preemptions[one.victim_of.seq].victims[one.id] is one
+    for node in world.nodes.by_name.values():
+        assert all(world.allocations[name].node is node for name in node.residents)
+    for gang in world.gangs.values():
+        assert gang.core == sum(not member.extra for member in gang.members.values())
+    assert world.ledger.leaving == sum(one.leaving for one in world.allocations.values())
+    assert world.backlog.waiting == sum(one.group is not None for one in world.allocations.values())
+
+
+def _check_books(world, future):
+    rooms, accounts, marks, running = defaultdict(Counter), defaultdict(Counter), defaultdict(Counter), set()
+    for one in world.allocations.values():
+        node = (one.promised or (None if one.leaving else one.node)) if future else one.node
+        if node is not None:
+            rooms[node].update(dict(one.size))
+            running.add(one.app)
+            for account in world.accounts.of(one.app, world.tree.pool(node.info.partition)):
+                accounts[account].update(dict(one.size))
+            for mark in world.ledger.marks_of(one):
+                marks[mark][node.row] += 1
+    for app in running:
+        for account in world.accounts.of(app, None):
+            accounts[account][RUNNING_APPS] += 1
+    for node in world.nodes.by_name.values():
+        capacity = {"pods": 2**62, **dict(node.info.capacity)}
+        for resource in {*capacity, *node.free, *rooms[node]}:
+            room = capacity.get(resource, 0) - rooms[node][resource]
+            assert node.room(resource, future) == room
+            assert world.nodes.room(resource, future)[node.row] == max(room, 1 - 2**63)
+    for account in {*accounts, *world.accounts.by_key.values()}:
+        kept = {name: account.amount(name, future) for name in {*account.used, *account.ahead}}
+        assert _nonzero(kept) == _nonzero(accounts[account]), account.key
+    for mark in {*marks, *world.ledger.census.tallies}:
+        tally = world.ledger.census.tallies[mark]
+        kept = Counter(tally.now)
+        kept.update(tally.ahead if future else {})
+        assert _nonzero(kept) == marks[mark], mark
+
+
+def _check_victim_table(world):
+    table = world.ledger.victims
+    table.catch_up()
+    assert set(table.by_slot.values()) == set(filter(is_evictable, world.allocations.values()))
+    for slot, one in table.by_slot.items():
+        leaf = world.accounts.by_number[table.columns.fixed["account"][slot]]
+        assert leaf.queue is one.app.queue
+        stored = [table.columns.fixed[name][slot] for name in ("row", "app", "priority", "order", "kind")]
+        assert stored == [one.node.row, one.app.number, one.priority, one.order, victim_kind(one)]
+        assert _nonzero({name: column[slot] for name, column in table.columns.amounts.items()}) == dict(one.size)
+
+
+def _check_nobody_was_left_waiting(world):
+    """A wake-up that was missed shows as a waiting request that fits."""
+    for group in world.backlog.groups.values():
+        members = list(group.members.values())
+        assert group.park is not None
+        with world.ledger.trying([(one, one.promised) for one in members if one.promised], -1, True):
+            if group.gang:
+                assert not GangSearch(world, members, future=False).run(limited=True), group.key
+            else:
+                assert not [one.id for one in members if Fit(world, one).choose()]
