@@ -38,7 +38,9 @@ def open_preemption(world: World, law: Law, reason: str, claim: Claim | None, ou
     assert outcome.victims
     positions = sorted(outcome.positions, key=lambda position: position[0].arrival)
     requests, nodes = [request for request, _ in positions], {request.id: node.name for request, node in positions}
-    named = requests_named(requests) | ({"queue": law.quota.path} if law.quota else {})
+    named = requests_named(requests)
+    if law.quota is not None:
+        named["queue"] = law.quota.path
     deadline_ms = world.now_ms + world.settings.eviction_timeout_ms
     seq = world.out.write(
         PreemptionDecision,

@@ -49,7 +49,8 @@ def _decode(part: bytes) -> tuple[str, list[Any]]:
 
 @cache
 def _adapter(table: str) -> TypeAdapter[list[Any]]:
-    return TypeAdapter(GenericAlias(list, rows.TABLES[table]))
+    list_of_rows: Any = GenericAlias(list, rows.TABLES[table])
+    return TypeAdapter(list_of_rows)
 
 
 class _Builder:
@@ -106,7 +107,7 @@ class _Builder:
 
     def _add_to_apps(self, row: rows.AppRow) -> None:
         world = self.world
-        app = App(**row._asdict() | {"queue": None, "family": Family(*row.family) if row.family else None})
+        app = App(*row[:-2], family=Family(*row.family) if row.family else None)
         (world.apps if app.ours else world.foreign_apps)[app.id] = app
         if row.queue is not None:
             app.queue, _ = world.tree.join(row.queue, app.submission)
@@ -116,7 +117,8 @@ class _Builder:
     def _add_to_allocations(self, row: rows.AllocationRow) -> None:
         world, ask = self.world, self._asks[row.ask]
         app = (world.apps if row.ours else world.foreign_apps)[row.app]
-        one = Allocation(app=app, ask=ask, size=ask.resources, **dict(zip(row._fields[3:], row[3:], strict=True)))
+        fields: dict[str, Any] = dict(zip(row._fields[3:], row[3:], strict=True))
+        one = Allocation(app=app, ask=ask, size=ask.resources, **fields)
         world.allocations[one.id] = app.allocations[one.id] = one
         if one.fading:
             world.ledger.update_leaving(one)
@@ -157,7 +159,7 @@ class _Builder:
     def _add_to_claims(self, row: rows.ClaimRow) -> None:
         world = self.world
         subject = world.allocations[row.subject] if isinstance(row.subject, str) else world.gangs[row.subject]
-        claim = subject.claim = Claim(**row._asdict() | {"subject": subject, "preemption": None})
+        claim = subject.claim = Claim(subject, *row[2:])
         if row.preemption is not None:
             claim.preemption = world.preemptions[row.preemption]
             claim.preemption.claim = claim
