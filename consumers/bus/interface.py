@@ -73,6 +73,9 @@ class Bus(Protocol):
     async def create_topics(self, configs: Mapping[str, Mapping[str, str]], partitions: int) -> None:
         """Leaves a topic that exists as it is."""
 
+    async def topic_configs(self, topics: Collection[str]) -> Mapping[str, Mapping[str, str]]:
+        """Leaves out a topic whose settings we may not read."""
+
     async def starts(self, partition: int, topics: Collection[str]) -> Offsets: ...
 
     async def ends(self, partition: int, topics: Collection[str], *, committed: bool = True) -> Offsets:

@@ -7,6 +7,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from aiokafka.errors import TopicAlreadyExistsError, for_code
 
@@ -61,6 +62,16 @@ class KafkaBus:
         for name, code, *message in response.topic_errors:
             if code and for_code(code) is not TopicAlreadyExistsError:
                 raise Refused(f"could not create {name}: {next(filter(None, message), for_code(code).__name__)}")
+
+    async def topic_configs(self, topics: Collection[str]) -> dict[str, dict[str, str]]:
+        resources = [ConfigResource(ConfigResourceType.TOPIC, f"{self.prefix}.{topic}") for topic in topics]
+        async with self._admin("read the topics' settings") as admin:
+            (response,) = await admin.describe_configs(resources)
+        return {
+            name.removeprefix(f"{self.prefix}."): {key: value for key, value, *_ in entries}
+            for error_code, _, _, name, entries in response.resources
+            if not error_code
+        }
 
     async def starts(self, partition: int, topics: Collection[str]) -> Offsets:
         return await self._offsets(partition, topics, "read_committed", "beginning_offsets")

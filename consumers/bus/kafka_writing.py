@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from aiokafka.errors import MessageSizeTooLargeError, RecordListTooLargeError
+from aiokafka.producer import sender
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from consumers.bus.interface import BusError, Message, Offsets, Refused
@@ -17,6 +18,10 @@ _BATCH_BYTES = 900_000
 _PLAIN, _GZIP, _ZSTD = 0, 1, 4
 _SEQUENCE_LIMIT = 2**30
 """aiokafka wraps its sequence numbers wrongly at 2**31 records."""
+
+# A transaction cannot begin until the last one's markers are written, which takes a few milliseconds. aiokafka has no
+# setting for how soon it asks again, and its 20 ms would be most of a decision's delay.
+sender.BACKOFF_OVERRIDE = 0.002
 
 
 class Batches:

@@ -60,6 +60,7 @@ class MemoryBus:
     def __init__(self, prefix: str = "schedbus") -> None:
         self.prefix = prefix
         self.logs: dict[str, list[Log]] = {}
+        self.configs: dict[str, dict[str, str]] = {}
         self.writers: dict[int, _Writer] = {}
         self.members: list[_Membership] = []
         self._waiting: list[asyncio.Future[None]] = []
@@ -74,6 +75,10 @@ class MemoryBus:
     async def create_topics(self, configs: Mapping[str, Mapping[str, str]], partitions: int) -> None:
         for topic in configs:
             self.logs.setdefault(topic, [Log() for _ in range(partitions)])
+            self.configs.setdefault(topic, dict(configs[topic]))
+
+    async def topic_configs(self, topics: Collection[str]) -> dict[str, dict[str, str]]:
+        return {topic: self.configs[topic] for topic in topics if topic in self.configs}
 
     async def starts(self, partition: int, topics: Collection[str]) -> Offsets:
         await self.step("offsets")

@@ -57,7 +57,7 @@ def publish(
             publisher = runner.run(open_publisher())
             for event in events:
                 publisher.add(event)
-                if isinstance(event, BadRecord) and (bad_count := bad_count + 1) <= _FAULTS_SHOWN:
+                if type(event) is BadRecord and (bad_count := bad_count + 1) <= _FAULTS_SHOWN:
                     say(f"{event.source.file or event.source.topic}:{event.source.line or ''}: {event.message[:300]}")
                 if publisher.wants_flush:
                     runner.run(publisher.flush())

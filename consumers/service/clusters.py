@@ -3,8 +3,6 @@
 import asyncio
 from typing import Literal
 
-from pipeline.engine import Engine
-
 from consumers.bus.interface import Bus, BusError
 from consumers.service.history import History
 from consumers.service.intake import engine_error
@@ -13,6 +11,7 @@ from consumers.service.logs import log
 from consumers.service.merge import Input
 from consumers.service.outbox import Outbox
 from consumers.service.restore import restore
+from pipeline.engine import Engine
 from schemas.decisions import encode_decision
 from schemas.decoding import bad_record
 from schemas.events import Event, Source, Sync, Tick, encode_event
@@ -20,11 +19,14 @@ from schemas.limits import MAX_EVENT_BYTES
 from schemas.topics import INPUTS, JOURNAL
 
 _REST_AFTER_RAISING_S = 30
+_LONG_REPLAY_EVENTS = 2000
 
 
 class Clusters:
     def __init__(self, bus: Bus, partition: int, engines: dict[str, Engine], outbox: Outbox) -> None:
         self.engines = engines
+        self.wants_snapshot = False
+        """An engine took long to build again, and one event that raises is seldom the last."""
         self._bus = bus
         self._partition = partition
         self._outbox = outbox
@@ -89,8 +91,9 @@ class Clusters:
         replay = await restore(await History.up_to(self._bus, self._partition, self._outbox.ends[JOURNAL]), cluster)
         if replay.diverged:
             raise BusError(f"the journal no longer gives the state of cluster {cluster!r}")
-        engine = replay.engines.get(cluster) or Engine(cluster)
-        for entry in self._outbox.unsent_entries(cluster):
+        engine, unsent = replay.engines.get(cluster) or Engine(cluster), self._outbox.unsent_entries(cluster)
+        self.wants_snapshot |= replay.events + len(unsent) > _LONG_REPLAY_EVENTS
+        for entry in unsent:
             engine.apply(decode_entry(entry))
         self.engines[cluster] = engine
         bad = engine_error(event, error, self._source(taken) if taken else None)

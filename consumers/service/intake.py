@@ -10,6 +10,8 @@ from schemas.decoding import bad_record, decode_event
 from schemas.events import DEFAULT_CLUSTER, BadRecord, ConfigChanged, EngineChanged, Event, Source, Sync, encode_event
 from schemas.limits import MAX_NAME_LENGTH
 
+_NEED_A_LOOK = {BadRecord, Sync, ConfigChanged, EngineChanged}
+
 
 class Intake:
     def __init__(self, prefix: str, partition: int, partitions: int, *, wall_clock: bool) -> None:
@@ -21,7 +23,7 @@ class Intake:
     def event(self, topic: str, record: Record) -> Event:
         event = unwrap(record.value or b"", record.headers)
         if event.cluster is None:
-            event.cluster = _key_text(record.key)
+            event.__dict__["cluster"] = _key_text(record.key)  # Assigning through pydantic is slow.
         if event.cluster is None:
             fault = f"key: must be a cluster's name, in UTF-8 and of at most {MAX_NAME_LENGTH} characters"
             event = _refused(event, "invalid_event", fault, self.fallback_cluster, record)
@@ -31,7 +33,7 @@ class Intake:
                 "cluster and use Java's default partitioner (in librdkafka and kcat: partitioner=murmur2_random)"
             )
             event = _refused(event, "wrong_partition", fault, self.fallback_cluster, record)
-        if isinstance(event, _NEED_A_LOOK):
+        if type(event) in _NEED_A_LOOK:
             return self._looked_over(event, topic, record)
         return event
 
@@ -60,9 +62,6 @@ def engine_error(event: Event, error: Exception, source: Source | None) -> BadRe
     bad = bad_record("engine_error", f"{type(error).__name__}: {error}"[:1000], encode_event(event))
     bad.cluster, bad.time, bad.source = event.cluster, None, source or Source()
     return bad
-
-
-_NEED_A_LOOK = (BadRecord, Sync, ConfigChanged, EngineChanged)
 
 
 def _refused(event: Event, reason: str, message: str, cluster: str | None, record: Record) -> BadRecord:

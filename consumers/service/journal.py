@@ -67,7 +67,7 @@ def hash_decisions(lines: Iterable[bytes]) -> str:
 
 def encode_entry(event: Event, topic: str, partition: int, offset: int) -> bytes:
     """An event with its place in the input. A bad record's `source` is its own, so there the key is `via`."""
-    key = "via" if isinstance(event, BadRecord) else "source"
+    key = "via" if type(event) is BadRecord else "source"
     place = f',"{key}":{{"topic":"{topic}","partition":{partition},"offset":{offset}}}}}'
     return encode_event(event)[:-1] + place.encode()
 

@@ -136,9 +136,9 @@ class Merge:
                 return
             record = lane.fetched.popleft()
             event, timestamp = self._intake.event(lane.topic, record), record.timestamp or 0
-            if self._wall_clock or event.time is None:
-                event.time = timestamp if 0 <= timestamp < YEAR_9000_MS else 0
-            order = (event.time, _starting_place(record) if record.headers else _UNPLACED, lane.rank)
+            if (time_ms := event.time) is None or self._wall_clock:
+                time_ms = event.__dict__["time"] = timestamp if 0 <= timestamp < YEAR_9000_MS else 0
+            order = (time_ms, _starting_place(record) if record.headers else _UNPLACED, lane.rank)
             cluster, size = event.cluster or "", len(record.value or b"")
             lane.window.append(Input(event, cluster, lane.topic, record.offset, order, timestamp, size))
             lane.window_bytes += size

@@ -6,9 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pipeline.engine import Engine
-
 from consumers.bus.interface import Offsets
+from pipeline.engine import Engine
 
 _STUCK_AFTER_S = 5
 

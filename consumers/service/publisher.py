@@ -45,8 +45,8 @@ class Publisher:
         if event.cluster is None or event.time != time_ms:
             event = event.model_copy(update={"cluster": name, "time": time_ms})
         # These belong to no topic, and keep their place behind the event before them.
-        topic = cluster.topic if isinstance(event, BadRecord | Bookmark) else input_topic(event)
-        if isinstance(event, Sync):
+        topic = cluster.topic if type(event) in (BadRecord, Bookmark) else input_topic(event)
+        if type(event) is Sync:
             self._add_sync(cluster, event, topic)
         else:
             self._add(cluster, event, topic)

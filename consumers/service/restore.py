@@ -4,14 +4,13 @@ import asyncio
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
-from pipeline.engine import ENGINE_VERSION, Engine
-
 from consumers.bus.scanning import scan_records
 from consumers.service.history import History
 from consumers.service.intake import engine_error
 from consumers.service.journal import EPOCH_HEADER, Transaction, decode_entry, hash_decisions, header
 from consumers.service.logs import log
 from consumers.service.snapshots import Snapshot
+from pipeline.engine import ENGINE_VERSION, Engine
 from schemas.decisions import (
     Decision,
     PlacementVerdict,
@@ -48,7 +47,6 @@ class Replay:
     crossed_releases: bool = False
 
     async def load(self) -> None:
-        """Raises ValueError if the engine cannot read the snapshot."""
         if self.base is None:
             return
         for cluster in self.base.chunks:
@@ -107,8 +105,8 @@ async def _replay_from(history: History, base: Snapshot | None, only: str | None
         replay = Replay(base, only, poisoned)
         try:
             await replay.load()
-        except ValueError as error:
-            log.warning("snapshot passed over", shard=history.partition, fault=str(error))
+        except Exception as error:
+            log.warning("snapshot passed over", shard=history.partition, fault=f"{type(error).__name__}: {error}")
             return None
         try:
             async with aclosing(history.after(base)) as stretch:

@@ -32,6 +32,8 @@ _SLICE_EVENTS = 128
 _SLICE_S = 0.004
 """Between slices the event loop moves the commit along, sends heartbeats and serves the other shards."""
 _WAIT_S = 0.1
+_WAIT_FOR_COMMIT_S = 0.003
+"""While a batch waits for its turn we go on reading, so that it takes along all that comes meanwhile."""
 
 
 def wall_clock_ms() -> int:
@@ -140,7 +142,7 @@ class Shard:
 
     async def _step(self) -> None:
         merge, outbox, status = self._merge, self._outbox, self._status
-        await merge.fill(0 if outbox.has_batch or self._snapshotter.is_writing or self._wants_end else _WAIT_S)
+        await merge.fill(self._wait_s)
         await self._freshness.update()
         behind = self._wall_clock and self._freshness.behind
         status.phase, status.stepped_at = "catching_up" if behind else "deciding", asyncio.get_running_loop().time()
@@ -149,16 +151,23 @@ class Shard:
         taken = await self._decide_slice(behind)
         status.lag = merge.lag
         drained = not any(status.lag.values())
+        if self._clusters.wants_snapshot:
+            self._clusters.wants_snapshot = False
+            await self._snapshotter.take_now(self._clusters.engines)
         await self._snapshotter.step(self._clusters.engines)
-        # With no input to work on meanwhile, waiting for the commit under way is the quickest way to the next.
-        nothing_else_to_do = not taken and not self._snapshotter.is_writing and outbox.has_batch
-        await outbox.push(wait=outbox.is_full or nothing_else_to_do)
+        await outbox.push(wait=outbox.is_full)
         if taken or not drained:
             status.idle = False
         elif self._wants_end and await self._freshness.at_end() and not behind:
             await outbox.flush()
             status.idle = True
         await asyncio.sleep(0)
+
+    @property
+    def _wait_s(self) -> float:
+        if self._snapshotter.is_writing or self._wants_end:
+            return 0
+        return _WAIT_FOR_COMMIT_S if self._outbox.has_batch else _WAIT_S
 
     @property
     def _wants_end(self) -> bool:
@@ -175,11 +184,11 @@ class Shard:
         deadline, count = now() + _SLICE_S, 0
         while count < _SLICE_EVENTS and (taken := self._merge.take()):
             if self._wall_clock:
-                taken.event.time = now_ms
+                taken.event.__dict__["time"] = now_ms
             if behind:
                 await self._clusters.open_backlog(taken.cluster, now_ms)
             await self._clusters.decide(taken)
             count += 1
-            if now() > deadline:
+            if now() > deadline or self._clusters.wants_snapshot:
                 break
         return count

@@ -3,8 +3,6 @@
 import asyncio
 from collections.abc import Callable, Iterator, Mapping
 
-from pipeline.engine import Engine
-
 from consumers.bus.interface import Bus, BusError, Message
 from consumers.service.history import History
 from consumers.service.logs import log
@@ -12,6 +10,7 @@ from consumers.service.monitor import Monitor
 from consumers.service.options import Options
 from consumers.service.outbox import Outbox
 from consumers.service.snapshots import Manifest, encode_snapshot
+from pipeline.engine import Engine
 from schemas.topics import DECISIONS, JOURNAL
 
 
@@ -78,17 +77,34 @@ class Snapshotter:
             journal_offset=outbox.ends[JOURNAL] - 1,
             decisions_offset=outbox.ends[DECISIONS],
         )
-        parts = {}
-        for cluster, engine in engines.items():
-            parts[cluster] = engine.snapshot()
-            await asyncio.sleep(0)
-        self._messages = encode_snapshot(manifest, parts)
+        parts, self._messages = {}, None
+        try:
+            for cluster, engine in engines.items():
+                parts[cluster] = engine.snapshot()
+                await asyncio.sleep(0)
+        except Exception as error:
+            self._give_up(error)
+        else:
+            self._messages = encode_snapshot(manifest, parts)
+
+    def _give_up(self, error: Exception) -> None:
+        """The journal holds everything, so a state that cannot be encoded need not stop the decisions."""
+        self._messages = None
+        log.error("could not take a snapshot", shard=self._partition, exc_info=error)
 
     async def _write_one(self) -> None:
-        if self._messages and (message := next(self._messages, None)):
+        try:
+            message = next(self._messages, None) if self._messages else None
+        except Exception as error:
+            self._give_up(error)
+            return
+        if message:
             self._outbox.add_snapshot(message)
             self._size += len(message[1])
-            return
+        else:
+            await self._finish()
+
+    async def _finish(self) -> None:
         self._messages = None
         await self._outbox.flush()
         self._monitor.snapshots += 1

@@ -10,7 +10,7 @@ from consumers.service.journal import Transaction, last_transaction
 from consumers.service.logs import log
 from consumers.service.monitor import ShardStatus
 from consumers.service.shard import Context, Shard
-from consumers.service.takeover import check_partitions, partitions_changed
+from consumers.service.takeover import check_partitions, check_topic_settings, partitions_changed
 from schemas.topics import INPUTS, JOURNAL
 
 _POLL_S, _QUICK_POLL_S = 0.25, 0.01
@@ -36,6 +36,7 @@ class _Supervisor:
         self._membership: Membership | None = None
 
     async def run(self) -> None:
+        await check_topic_settings(self._bus)
         # A shard that was added has no journal of its own to tell it so.
         for partition in range(self._partitions):
             if last := await self._last_transaction(partition):

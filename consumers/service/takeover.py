@@ -1,10 +1,23 @@
-"""The checks that stand between a restored shard and its input: nothing may be skipped in silence."""
+"""The checks that stand between the service and its input: nothing may be skipped in silence."""
 
 from consumers.bus.interface import Bus, Offsets
 from consumers.service.errors import CannotContinue
 from consumers.service.journal import Transaction
+from consumers.service.logs import log
 from schemas.events import BadRecord, Source
-from schemas.topics import INPUTS
+from schemas.topics import INPUTS, JOURNAL, SNAPSHOTS
+
+
+async def check_topic_settings(bus: Bus) -> None:
+    """For topics that were made by hand, or by the broker on first use."""
+    for topic, config in (await bus.topic_configs([*INPUTS, JOURNAL, SNAPSHOTS])).items():
+        name = f"{bus.prefix}.{topic}"
+        if "compact" in config.get("cleanup.policy", ""):
+            raise CannotContinue(f"{name} is compacted, which keeps one record a cluster; set cleanup.policy=delete")
+        if topic not in INPUTS and {config.get(key, "-1") for key in ("retention.ms", "retention.bytes")} != {"-1"}:
+            log.warning(
+                "the state is lost if this topic expires; set retention.ms and retention.bytes to -1", topic=name
+            )
 
 
 def check_partitions(bus: Bus, last: Transaction | None, partitions: int) -> None:

@@ -10,6 +10,7 @@ from pydantic_core import from_json
 from consumers.bus.interface import Bus, Record
 from consumers.bus.layout import existing_partitions
 from consumers.bus.scanning import scan_records, settled_ends
+from consumers.service.errors import CannotContinue
 from consumers.service.history import History
 from consumers.service.journal import EPOCH_HEADER, Transaction, header
 from consumers.service.restore import EngineRaised, Replay, restore
@@ -82,7 +83,10 @@ async def _starting_point(history: History, tally: Tally) -> tuple[Replay, int]:
         tally.earlier_release += skipped
         return await restore(replace(history, end=change)), change
     replay = Replay(base)
-    await replay.load()
+    try:
+        await replay.load()
+    except ValueError as error:
+        raise CannotContinue(f"the snapshot of partition {history.partition} cannot be used: {error}") from error
     return replay, first
 
 

@@ -101,6 +101,13 @@ def test_expired_input_and_added_partitions_stop_the_service_with_one_line(site)
     assert b"changed from 1 to 2" in site.run_until_idle(status=2).stderr
 
 
+def test_a_compacted_input_topic_stops_the_service(site):
+    site.on_bus(lambda bus: bus.create_topics({"pods": {"cleanup.policy": "compact"}}, 2))
+    wait_until(lambda: site.on_bus(lambda bus: bus.partition_counts()))
+    assert f"{site.prefix}.pods is compacted" in site.run_until_idle(status=2).stderr.decode()
+    assert site.on_bus(lambda bus: bus.partition_counts()) == dict.fromkeys(CONFIGS, 2)
+
+
 def test_the_service_ticks_reports_and_ends_on_sigterm_with_a_snapshot(site):
     service = site.start()
     wait_until(lambda: service.get("/readyz") == (200, "ok\n"))

@@ -23,8 +23,8 @@ from tests.service.workload import story
 SEEDS = range(*map(int, os.environ.get("TEST_FAULT_SEEDS", "200").split(":")))
 STEPS = ("fence", "fenced", "offsets", "read", "send", "commit", "committed", "trim")
 FAULTS = ("error", "crash", "freeze")
-CHANCES = {"offsets": 0.01, "read": 0.005, "send": 0.04, "trim": 0.3}
-"""Lower for the steps that come often; the rest have 0.1."""
+CHANCES = dict.fromkeys(STEPS, 0.1) | {"offsets": 0.01, "read": 0.005, "send": 0.04, "trim": 0.4}
+"""Lower for the steps that come often."""
 
 current_process = ContextVar("current_process", default=None)
 
@@ -45,6 +45,8 @@ class FaultyBus(Pipeline):
     def __init__(self, rng):
         super().__init__()
         self.rng = rng
+        self.chances = {step: CHANCES[step] for step in rng.sample(STEPS, rng.randint(2, len(STEPS)))}
+        """Some seeds spare the early steps, and so reach the late ones more often."""
         self.faults = Counter()
         self.calm = False
         self.trimmed = defaultdict(list)
@@ -63,7 +65,7 @@ class FaultyBus(Pipeline):
         process, loop = current_process.get(), asyncio.get_running_loop()
         if process is None:
             return
-        if not self.calm and self.rng.random() < CHANCES.get(name, 0.1):
+        if not self.calm and self.rng.random() < self.chances.get(name, 0):
             fault = self.rng.choice(FAULTS)
             self.faults[name, fault] += 1
             if fault == "error":
@@ -99,9 +101,9 @@ async def play(seed):
     options = {
         "clock": rng.choice(["wall", "event"]),
         "max_lag": 2,
-        "snapshot_events": rng.choice([3, 10, 1000]),
+        "snapshot_events": rng.choice([3, 3, 10, 1000]),
         "snapshot_interval": rng.choice([0.3, 1000]),
-        "retention": rng.choice([0, 1000]),
+        "retention": rng.choice([0, 0, 1000]),
     }
     await ensure_topics(bus, partitions)
     events, processes = story(seed, ["a", "b", "d"][: rng.randint(1, 3)], 16), []
@@ -115,12 +117,12 @@ async def play(seed):
             rng.choice(processes).context.stopping.set()
         if options["retention"] and rng.random() < 0.2:
             bus.corrupt_newest_snapshot()
-        count = rng.randint(1, 8)
+        count = rng.randint(1, 6)
         await bus.publish(events[:count])
         del events[:count]
         if rng.random() < 0.1:
             await bus.produce("pods", b"{not json", partition=rng.randrange(partitions))
-        await asyncio.sleep(rng.uniform(0, 0.8))
+        await asyncio.sleep(rng.uniform(0, 1))
 
     bus.calm = True
     await Process(bus, options | {"until_idle": True}).task
@@ -153,4 +155,4 @@ def test_each_decision_is_committed_once_whatever_fails(caplog):
     if len(SEEDS) < 200:
         pytest.skip("too few seeds to meet every fault at every step")
     assert set(faults) == {(step, fault) for step in STEPS for fault in FAULTS}
-    print(f"{len(SEEDS)} seeds, {faults.total()} faults")
+    print(f"{len(SEEDS)} seeds, {faults.total()} faults, at least {min(faults.values())} of each kind at each step")

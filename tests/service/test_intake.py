@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from pipeline.engine import Engine
 
 from consumers.bus.layout import ensure_topics, partition_of
+from pipeline.engine import Engine
 from schemas.limits import MAX_EVENT_BYTES
 from schemas.topics import DECISIONS, JOURNAL
 from tests.service.simulation import Pipeline, simulated
@@ -95,18 +95,34 @@ async def test_the_journal_holds_no_environment():
     assert not any(b"s3cret" in record.value for logs in (JOURNAL, DECISIONS) for record in bus.logs[logs][0].records)
 
 
-@pytest.mark.parametrize("snapshot_events", [7, 1000])
-@simulated
-async def test_an_event_that_makes_the_engine_raise_is_undone(monkeypatch, snapshot_events):
-    apply = Engine.apply
+@pytest.fixture
+def applied(monkeypatch):
+    """The events that engines were given. One whose id starts with `poison` raises, after it has had its effect."""
+    apply, events = Engine.apply, []
 
     def raising(engine, event):
+        events.append(event)
         decisions = apply(engine, event)
         if getattr(event, "id", "").startswith("poison"):
             raise ZeroDivisionError("half way")
         return decisions
 
     monkeypatch.setattr(Engine, "apply", raising)
+    return events
+
+
+@simulated
+async def test_a_run_of_poison_events_does_not_replay_the_journal_for_each(applied):
+    bus = Pipeline()
+    await bus.publish([*[node()] * 5000, *(request(f"poison-{number}") for number in range(20))])
+    await bus.run()
+    assert len(dead_letters(bus)) == 20
+    assert len(applied) < 3 * 5000
+
+
+@pytest.mark.parametrize("snapshot_events", [7, 1000])
+@simulated
+async def test_an_event_that_makes_the_engine_raise_is_undone(applied, snapshot_events):
     bus, events = Pipeline(), story(3, ["a", "b"], 200)
     for index in (301, 300, 0):
         events.insert(index, request(f"poison-{index}", cluster="a"))

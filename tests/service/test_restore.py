@@ -4,7 +4,6 @@ import asyncio
 import json
 
 import pytest
-from pipeline.engine import ENGINE_VERSION, Engine
 
 from consumers.bus.layout import WrongTopics
 from consumers.bus.memory import Log
@@ -15,6 +14,7 @@ from consumers.service.export import journal_events, journal_lines
 from consumers.service.history import History
 from consumers.service.verification import verify
 from pipeline.analysis.replay import Replay
+from pipeline.engine import ENGINE_VERSION, Engine
 from schemas.decisions import encode_decision
 from schemas.topics import DECISIONS, JOURNAL, SNAPSHOTS
 from tests.service.simulation import Pipeline, simulated
@@ -94,6 +94,20 @@ async def test_snapshots_that_the_engine_cannot_read_leave_the_journal(monkeypat
     await in_rounds(bus, 2)
     monkeypatch.setattr(Engine, "restore", refuse)
     assert (await restored(bus)).events == 60
+
+
+@pytest.mark.parametrize("parts_before_failing", [0, 2])
+@simulated
+async def test_a_state_that_cannot_be_encoded_stops_no_decision(monkeypatch, caplog, parts_before_failing):
+    def failing(engine):
+        parts = (b"%d" % (1 // number) for number in range(parts_before_failing, -1, -1))
+        return parts if parts_before_failing else list(parts)
+
+    monkeypatch.setattr(Engine, "snapshot", failing)
+    bus = Pipeline()
+    await in_rounds(bus, 2, snapshot_events=5)
+    assert "could not take a snapshot" in caplog.text
+    await bus.check()
 
 
 @simulated
@@ -186,6 +200,18 @@ async def test_a_changed_partition_count_stops_the_service():
     assert bus.logs[JOURNAL][1].end == 0
 
 
+@simulated
+async def test_topics_that_would_lose_records_are_pointed_out(caplog):
+    bus = Pipeline()
+    await bus.publish([node()])
+    bus.configs[JOURNAL]["retention.ms"] = "604800000"
+    await bus.run()
+    assert "set retention.ms" in caplog.text
+    bus.configs["pods"]["cleanup.policy"] = "compact,delete"
+    with pytest.raises(CannotContinue, match=r"schedbus\.pods is compacted"):
+        await bus.run()
+
+
 @pytest.mark.parametrize(
     ("headers", "message"),
     [([], "damaged at schedbus.journal, partition 0"), ([("schedbus-format", b"2")], "needs a newer schedbus")],
@@ -230,10 +256,10 @@ async def test_a_release_that_decides_the_past_differently_withdraws_the_open_ad
 
 @simulated
 async def test_a_release_that_raises_on_the_past_goes_on_too(monkeypatch):
-    def raising(decision):
-        if getattr(decision, "id", "") == "b":
+    def raising(event):
+        if getattr(event, "id", "") == "b":
             raise ZeroDivisionError
-        return decision
+        return event
 
     bus = Pipeline()
     async with bus.running(crash=True):
@@ -244,7 +270,8 @@ async def test_a_release_that_raises_on_the_past_goes_on_too(monkeypatch):
         newer.setattr(Engine, "apply", lambda self, event: apply(self, raising(event)))
         await bus.publish([request("c")])
         await bus.run()
-    assert ("b", "revoked") in bus.verdicts()
+    (changed,) = [entry for entry in bus.journal if entry["type"] == "engine.changed"]
+    assert changed["advice"]["holds"] == {"a": "n1", "b": "n1"}
     assert bus.verdicts()[-1] == ("c", "placed")
 
 

@@ -3,8 +3,8 @@
 import asyncio
 
 import pytest
-from pipeline.engine import Engine
 
+from pipeline.engine import Engine
 from tests.service.simulation import Pipeline, now_ms, simulated
 from tests.service.workload import node, request
 
