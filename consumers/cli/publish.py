@@ -27,6 +27,7 @@ def publish(
     """Send the events in files to their topics, each with the time that replay would give it."""
     import asyncio
     from contextlib import AsyncExitStack
+    from itertools import chain, islice
 
     from consumers.bus.kafka import connect
     from consumers.bus.layout import ensure_topics
@@ -54,8 +55,10 @@ def publish(
     with bus_errors(), asyncio.Runner() as runner, progress_bar(files) as show_progress:
         try:
             events = read_events(files, cluster=cluster, on_read=before_waiting)
+            # A file that is missing should create no topics, and a silent pipe should not hide a missing broker.
+            first = [] if "-" in files else list(islice(events, 1))
             publisher = runner.run(open_publisher())
-            for event in events:
+            for event in chain(first, events):
                 publisher.add(event)
                 if type(event) is BadRecord and (bad_count := bad_count + 1) <= _FAULTS_SHOWN:
                     say(f"{event.source.file or event.source.topic}:{event.source.line or ''}: {event.message[:300]}")
