@@ -87,6 +87,9 @@ class Creation:
     stops_when_full: bool = False
 
 
+_NO_CREATION = Creation()
+
+
 @dataclass(frozen=True, slots=True)
 class AppLimit:
     """YARN's bound on the apps that a leaf accepts."""
@@ -117,7 +120,7 @@ class QueueSpec:
     """The queue's own, then its ancestors'."""
     partitions: frozenset[str] = frozenset({ANY})
     policy: QueuePolicy = QueuePolicy()
-    creation: Creation = field(default_factory=Creation)
+    creation: Creation = _NO_CREATION
     template: QueueSpec | None = None
     """Under YuniKorn, the leaves that are created below this queue."""
 

@@ -7,7 +7,7 @@ from pipeline.queues.findings import quoted
 from pipeline.queues.model import ANY, ROOT, Capacity, QueueSpec
 from pipeline.queues.yarn.keys import LABELS
 from pipeline.queues.yarn.properties import Properties
-from pipeline.queues.yarn.specs import Keys, kinds
+from pipeline.queues.yarn.specs import Keys, covers, kinds
 
 _TOLERANCE = Fraction(5, 100)
 _LEAF_ORDERS = ("fifo", "fair", "fifo-with-partitions", "fifo-for-pending-apps")
@@ -41,7 +41,7 @@ class Checker:
             return
         if parent.stopped and not spec.stopped:
             self._error(f"{path}.state", "cannot be RUNNING below a STOPPED parent")
-        if ANY not in parent.partitions and not spec.partitions <= parent.partitions:
+        if ANY not in parent.partitions and not covers(parent.partitions, spec.partitions):
             beyond = ", ".join(sorted(spec.partitions - parent.partitions))
             self._error(f"{path}.{LABELS}", f"the parent has no access to {beyond}")
         default = spec.policy.default_partition

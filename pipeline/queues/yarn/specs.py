@@ -1,7 +1,7 @@
 """A queue's spec from its keys: its own if it is configured, and its parent's templates too if it is dynamic."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
@@ -12,6 +12,7 @@ MOST_QUEUES = 1000
 UNLIMITED = 2**31 - 1
 ACL_WORDS = ("acl_submit_applications", "acl_administer_queue")
 _ONE_WEIGHT: Capacity = {ANY: Amount("weight", Fraction(1))}
+_ABOVE_ROOT = QueueSpec()
 _EVERYONE = Acl(everyone=True)
 
 Keys = Mapping[str, Any]
@@ -25,6 +26,7 @@ class SpecMaker:
     max_apps: int
     queue_max_apps: int | None
     acls_enabled: bool
+    _made: dict[object, tuple[QueueSpec, QueueSpec]] = field(default_factory=dict, compare=False, repr=False)
 
     def own_keys(self, path: str) -> Keys:
         return self.scopes.get((path, ""), {})
@@ -36,9 +38,9 @@ class SpecMaker:
     def make(self, stated: Keys, parent: QueueSpec | None, is_parent: bool) -> QueueSpec:
         """Without children, and without leave to create any."""
         keys = {**self.defaults, **stated}
-        above = parent or QueueSpec()
+        above = parent or _ABOVE_ROOT
         partitions = keys.get(LABELS, above.partitions) if parent else above.partitions
-        inherited_partition = above.policy.default_partition if partitions >= above.partitions else ""
+        inherited_partition = above.policy.default_partition if covers(partitions, above.partitions) else ""
         disabled = keys.get("disable_preemption", above.policy.preemption_disabled)
         guaranteed = by_label(stated, "capacity")
         factor = None if is_parent or keys.get("user-limit-factor", -1) == -1 else keys["user-limit-factor"]
@@ -65,23 +67,36 @@ class SpecMaker:
         )
 
     def dynamic(self, parent: QueueSpec, path: str, is_parent: bool) -> QueueSpec:
+        """Siblings with the same keys share one spec, so the specs kept are bounded by the config."""
         parent_path = path.rpartition(".")[0]
-        if parent.creation.managed and not is_parent:
-            leaf = self.make(self.scopes.get((parent_path, LEGACY_TEMPLATE), {}), parent, False)
-            return replace(leaf, app_limit=None, rationed="weight" not in kinds(leaf))
-        keys: dict[str, Any] = {"capacity": _ONE_WEIGHT, "user-limit-factor": -1}
-        keys |= {f"{LABELS}.{label}.capacity": _ONE_WEIGHT for label in parent.guaranteed if label}
+        is_legacy = parent.creation.managed and not is_parent
+        reaching = (
+            [(parent_path, LEGACY_TEMPLATE)] if is_legacy else [*self._templates(parent_path, is_parent), (path, "")]
+        )
+        scopes = tuple(scope for scope in reaching if scope in self.scopes)
+        key = (id(parent), is_parent, scopes)
+        if key not in self._made:
+            stated = {word: value for scope in scopes for word, value in self.scopes[scope].items()}
+            spec = self._legacy_leaf(stated, parent) if is_legacy else self._flexible(stated, parent, is_parent)
+            self._made[key] = (spec, parent)  # Holding the parent keeps its id from being reused.
+        return self._made[key][0]
+
+    def _templates(self, parent_path: str, is_parent: bool) -> Iterator[tuple[str, str]]:
+        """From the weakest to the strongest."""
         segments = parent_path.split(".")
         stars = range(max(0, min(len(segments) - 1, self.max_depth(parent_path))), -1, -1)
         patterns = [".".join(segments[: len(segments) - count] + [ANY] * count) for count in stars]
         for template in ("template", "parent-template" if is_parent else "leaf-template"):
-            for pattern in patterns:
-                keys |= self.scopes.get((pattern, f"{V2}{template}."), {})
-        keys |= self.own_keys(path)
-        spec = self.make(keys, parent, is_parent)
-        if not is_parent:
-            return spec
-        return replace(spec, creation=Creation(enabled=True, max_queues=keys.get(f"{V2}max-queues", MOST_QUEUES)))
+            yield from ((pattern, f"{V2}{template}.") for pattern in patterns)
+
+    def _legacy_leaf(self, stated: Keys, parent: QueueSpec) -> QueueSpec:
+        leaf = self.make(stated, parent, False)
+        return replace(leaf, app_limit=None, rationed="weight" not in kinds(leaf))
+
+    def _flexible(self, stated: Keys, parent: QueueSpec, is_parent: bool) -> QueueSpec:
+        weights = {f"{LABELS}.{label}.capacity": _ONE_WEIGHT for label in parent.guaranteed if label}
+        spec = self.make({"capacity": _ONE_WEIGHT, "user-limit-factor": -1, **weights, **stated}, parent, is_parent)
+        return replace(spec, creation=Creation(is_parent, max_queues=stated.get(f"{V2}max-queues", MOST_QUEUES)))
 
     def _acls(self, stated: Keys, is_root: bool) -> tuple[Acl, ...]:
         if is_root:
@@ -104,6 +119,10 @@ def by_label(keys: Keys, word: str) -> dict[str, Capacity]:
         if key.startswith(f"{LABELS}.") and key.endswith(f".{word}"):
             capacities[key.split(".")[1]] = capacity
     return capacities
+
+
+def covers(labels: frozenset[str], others: frozenset[str]) -> bool:
+    return labels is others or labels >= others  # An inherited set is not compared again for each child.
 
 
 def kinds(spec: QueueSpec) -> set[str]:

@@ -1,5 +1,6 @@
 """One partition's queues, checked against their parents and children as they are built."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -19,7 +20,7 @@ _CLOSED = Creation()
 class _Above:
     """What a queue's ancestors hand down."""
 
-    maximum: Mapping[str, int]
+    maximum: ChainMap[str, int]
     running_apps: int
     policy: QueuePolicy
     template: QueueSpec | None = None
@@ -36,7 +37,7 @@ class QueueReader:
         self._prefix = prefix
         if root.resources and (root.resources.guaranteed or root.resources.max):
             self._findings.error(root.at(f"{prefix}root: resources"), "root has what the nodes have, and may set none")
-        return self._read(root, ROOT, _Above({}, 0, QueuePolicy()))[0]
+        return self._read(root, ROOT, _Above(ChainMap(), 0, QueuePolicy()))[0]
 
     def _read(self, section: QueueSection, path: str, above: _Above) -> tuple[QueueSpec, Mapping[str, int]]:
         """Also returns the guarantee that counts towards the parent's."""
@@ -51,7 +52,7 @@ class QueueReader:
         own = Limit(maximum, section.maxapplications or None)
         limits = read_limits(section.limits, place, own, above.limits, findings)
         below = _Above(
-            {**above.maximum, **maximum},
+            above.maximum.new_child(maximum) if maximum else above.maximum,
             section.maxapplications,
             read_policy(section.properties, above.policy, f"{place}: properties", section.at(""), findings),
             self._template(section.childtemplate, is_parent, f"{place}: childtemplate") or above.template,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pipeline.queues.findings import Findings, quoted
 from pipeline.queues.model import ANY, Acl, QueuePolicy
 from schemas.limits import MAX_NAME_LENGTH
-from schemas.quantities import format_quantity, parse_quantity, resource_name
+from schemas.quantities import format_quantity, parse_resources, resource_name
 from schemas.times import parse_duration
 
 USER_NAME = re.compile(r"[_a-zA-Z][a-zA-Z0-9:#/_.@-]*\$?")
@@ -39,7 +39,7 @@ def read_resources(stated: Mapping[str, str], where: str, findings: Findings) ->
             findings.error(f"{where}.{key}", "cpu is given twice: vcore and vcores mean cpu")
         else:
             try:
-                amounts[name] = parse_quantity(name, match[1] + (match[2] or ""))
+                amounts.update(parse_resources({name: match[1] + (match[2] or "")}))
             except ValueError as fault:
                 findings.error(where, str(fault))
         if key == "cpu":
