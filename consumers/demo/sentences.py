@@ -28,8 +28,8 @@ def sentence(decision: Decision) -> str:
             why = _because(decision.reason, *(decision.blocked or ()))
             return f"{decision.pod or decision.id} is {decision.outcome}{where}{gang}{why}"
         case PlacementAnswer():
-            blocked = "".join(f"; {cause} rules out {count}" for cause, count in (decision.blocked or {}).items())
-            return f"{decision.id} may run on {', '.join(decision.allowed) or 'no node'}{blocked}"
+            blocked = (f"{count} ruled out by {cause}" for cause, count in (decision.blocked or {}).items())
+            return f"{decision.id} may run on {', '.join(decision.allowed) or 'no node'}{_because(*blocked)}"
         case PreemptionDecision():
             victims = (
                 f"{victim.action} {victim.id} ({victim.queue}, {'borrowing' if victim.borrowed else 'not borrowing'})"
@@ -50,7 +50,7 @@ def _queue_verdict(verdict: QueueVerdict) -> str:
     if verdict.outcome == "rejected":
         race = f": accepted under config {verdict.race.from_}, not under {verdict.race.to}" if verdict.race else ""
         return f"app {verdict.app} is rejected{_because(verdict.reason)}{race}"
-    passed_over = (f"{step.queue or step.rule}: {step.outcome}" for step in (verdict.trace or [])[:-1])
+    passed_over = (f"{step.queue}: {step.outcome}" for step in (verdict.trace or [])[:-1] if step.queue)
     new = "the new queue " if verdict.created else ""
     return f"app {verdict.app} goes to {new}{verdict.queue}{_because(*passed_over)}"
 

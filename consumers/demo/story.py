@@ -174,7 +174,7 @@ CHAPTERS = [
                 ],
             ),
             Step(
-                "batch-4 has been bound when prod asks for 2Gi.",
+                "batch-4 is bound, and prod asks for 2Gi.",
                 [_allocation("requested", "prod-1", "serve", "2Gi", queue="root.prod", partition="gpu")],
             ),
             Step("30 s pass.", [{"type": "tick"}], after_s=30),

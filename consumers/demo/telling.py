@@ -5,17 +5,11 @@ from collections.abc import Iterator
 
 from pydantic_core import to_json
 
-from consumers.bus.layout import ensure_topics
-from consumers.bus.memory import MemoryBus
-from consumers.bus.scanning import scan_records
 from consumers.demo.sentences import sentence
 from consumers.demo.story import CHAPTERS, Chapter, stamped_events
-from consumers.service.options import Options
-from consumers.service.shard import Context
-from consumers.service.supervisor import serve
-from schemas.decisions import Decision, decode_decision
+from consumers.service.in_process import decide_in_process
+from schemas.decisions import Decision
 from schemas.decoding import decode_event
-from schemas.topics import DECISIONS, input_topic
 
 
 def story_records() -> list[bytes]:
@@ -23,13 +17,7 @@ def story_records() -> list[bytes]:
 
 
 async def decide(records: list[bytes]) -> list[Decision]:
-    bus = MemoryBus()
-    await ensure_topics(bus)
-    for record in records:
-        await bus.send({(input_topic(decode_event(record)), 0): [(None, record, ())]})
-    await serve(Context(bus, Options(clock="event", until_idle=True)))
-    end = (await bus.ends(0, [DECISIONS]))[DECISIONS]
-    return [decode_decision(record.value or b"") async for record in scan_records(bus, 0, DECISIONS, 0, end)]
+    return await decide_in_process(map(decode_event, records))
 
 
 def tell(chapter: Chapter, decisions: list[Decision]) -> Iterator[tuple[str, list[str]]]:
