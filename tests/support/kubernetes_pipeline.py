@@ -2,9 +2,12 @@
 
 import asyncio
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -84,15 +87,16 @@ class Pipeline:
         kubeconfig = f"--kubeconfig={self.kube.kubeconfig_of('schedbus', 'example-scheduler')}"
         self.start("scheduler", sys.executable, ROOT / "examples/scheduler.py", kubeconfig, *self.flags, *flags)
 
-    def start(self, name, *command, **options):
+    def start(self, name, *command):
         with (self.kube.directory / f"{name}.out").open("ab") as log:
-            options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log} | options
-            self._processes[name] = subprocess.Popen(command, env=self.environment, **options)
-        return self._processes[name]
+            self._processes[name] = subprocess.Popen(
+                command, env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, process_group=0
+            )
 
     def kill(self, name):
-        with self._processes.pop(name) as process:
-            process.kill()
+        """SIGKILL, for its children too."""
+        with self._processes.pop(name) as process, suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
 
     def stop(self, name):
         """SIGTERM. Returns the exit status."""
