@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from consumers.cli.terminal import COULD_NOT_RUN, say
+from consumers.cli.terminal import COULD_NOT_RUN, report
 
 
 class _Commands(TyperGroup):
@@ -88,8 +88,5 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
-        if os.environ.get("SCHEDBUS_TRACEBACK"):
-            raise
-        fault = str(error) if isinstance(error, OSError) else f"internal error: {type(error).__name__}: {error}"
-        say(f"schedbus: {fault}")
+        report(str(error) if isinstance(error, OSError) else f"internal error: {type(error).__name__}: {error}")
         sys.exit(COULD_NOT_RUN)

@@ -67,8 +67,6 @@ def replay(
         output.flush()
     for line in output.summary(len(run.engines)):
         say(line)
-    if any(engine.clock_ms in _LOOKS_LIKE_SECONDS for engine in run.engines.values()):
-        say("the clock ends early in 1970: are the times in seconds? A number is read as milliseconds")
     gc.freeze()  # Or Python walks the whole state once more on its way out.
     if output.fault_count:
         raise typer.Exit(DONE_WITH_FAULTS)
@@ -90,6 +88,7 @@ class _Output:
         self.fault_count = 0
         self._faults: list[str] = []
         self._event_count = 0
+        self._doubtful_time: int | None = None
         self._counts: Counter[tuple[str, str | None]] = Counter()
         self._lines: list[bytes] = []
 
@@ -97,8 +96,10 @@ class _Output:
         from schemas.decisions import encode_decision
 
         lines, counts = self._lines, self._counts
-        for _, decisions in steps:
+        for event, decisions in steps:
             self._event_count += 1
+            if event.time and event.time in _LOOKS_LIKE_SECONDS:
+                self._doubtful_time = event.time
             for decision in decisions:
                 lines.append(encode_decision(decision))
                 outcome = decision.__dict__.get("outcome")
@@ -124,6 +125,8 @@ class _Output:
             by_type.setdefault(type_, []).append(f"{count:,} {outcome or ''}".rstrip())
         for type_, counts in by_type.items():
             yield f"  {type_:<22}{', '.join(counts)}"
+        if self._doubtful_time:
+            yield f"time {self._doubtful_time} was read as milliseconds, early in 1970: are the times in seconds?"
         yield from self._faults
         if self.fault_count > len(self._faults):
             yield f"and {self.fault_count - len(self._faults):,} more on standard output"

@@ -1,6 +1,8 @@
 """What commands say on standard error, and how they end. Users' text stays text: no markup, no control characters."""
 
+import os
 import sys
+import traceback
 from typing import NoReturn
 
 import typer
@@ -22,7 +24,14 @@ def say(line: str) -> None:
         print(printable(line), file=sys.stderr, flush=True)
 
 
+def report(message: str) -> None:
+    if os.environ.get("SCHEDBUS_TRACEBACK") and sys.exception():
+        for line in traceback.format_exc().splitlines():
+            say(line)
+    say(f"schedbus: {message}")
+
+
 def fail(message: str) -> NoReturn:
     """Ends the command with one line that names the cause."""
-    say(f"schedbus: {message}")
+    report(message)
     raise typer.Exit(COULD_NOT_RUN)
