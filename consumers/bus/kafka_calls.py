@@ -41,6 +41,8 @@ async def calling(action: str) -> AsyncIterator[None]:
         raise BusError(f"could not {action}: Kafka did not answer within {DEADLINE_S} s") from error
     except errors.ProducerFenced as error:
         raise BusError(f"could not {action}: another process has taken the shard, or it took too long") from error
+    except errors.KafkaConnectionError as error:
+        raise BusError(f"could not {action}: the connection to Kafka failed") from error
     except (errors.KafkaError, OSError) as error:
         cause = error.__cause__ or error
         if isinstance(cause, _NOT_PERMITTED):

@@ -9,6 +9,7 @@ from typing import Literal
 from consumers.bus.interface import Offsets
 from pipeline.engine import Engine
 
+STALLED = "stalled, most likely waiting for Kafka"
 _STUCK_AFTER_S = 5
 
 
@@ -26,7 +27,7 @@ class ShardStatus:
     def trouble(self) -> str | None:
         if self.phase != "deciding":
             return self.phase.replace("_", " ")
-        return "waiting for Kafka" if asyncio.get_running_loop().time() - self.stepped_at > _STUCK_AFTER_S else None
+        return STALLED if asyncio.get_running_loop().time() - self.stepped_at > _STUCK_AFTER_S else None
 
 
 @dataclass

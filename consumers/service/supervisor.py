@@ -8,7 +8,7 @@ from consumers.bus.layout import ensure_topics
 from consumers.bus.scanning import scan_records
 from consumers.service.journal import Transaction, last_transaction
 from consumers.service.logs import log
-from consumers.service.monitor import ShardStatus
+from consumers.service.monitor import STALLED, ShardStatus
 from consumers.service.shard import Context, Shard
 from consumers.service.takeover import check_partitions, check_topic_settings, partitions_changed
 from schemas.topics import INPUTS, JOURNAL
@@ -18,7 +18,7 @@ _CHECK_TOPICS_EVERY_S = 30
 _FIRST_BACKOFF_S, _LONGEST_BACKOFF_S = 1.5, 10
 """The first is longer than a heartbeat, so that a process that was fenced learns of it before it fences back."""
 _REFUSALS_UNTIL_IDLE = 3
-_STOP_WITHIN_S = 25
+_STOP_WITHIN_S = 20
 
 
 async def serve(context: Context) -> None:
@@ -34,6 +34,7 @@ class _Supervisor:
         self._statuses = context.monitor.shards
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._membership: Membership | None = None
+        self._stalled: set[int] = set()
 
     async def run(self) -> None:
         await check_topic_settings(self._bus)
@@ -47,6 +48,7 @@ class _Supervisor:
         try:
             while not self._context.stopping.is_set():
                 await self._follow_assignment()
+                self._report_stalls()
                 tasks, wait_s = [*chores, *self._tasks.values()], _QUICK_POLL_S if self._assigned is None else _POLL_S
                 done, _ = await asyncio.wait(tasks, timeout=wait_s, return_when=asyncio.FIRST_COMPLETED)
                 for task in done:
@@ -76,6 +78,12 @@ class _Supervisor:
         for partition in sorted(assigned - self._tasks.keys()):
             self._statuses[partition] = ShardStatus()
             self._tasks[partition] = asyncio.create_task(self._keep_running(partition))
+
+    def _report_stalls(self) -> None:
+        stalled = {partition for partition, status in self._statuses.items() if status.trouble == STALLED}
+        for partition in sorted(stalled - self._stalled):
+            log.warning(f"shard {STALLED}", shard=partition)
+        self._stalled = stalled
 
     async def _keep_running(self, partition: int) -> None:
         context, backoff_s, refusals = self._context, _FIRST_BACKOFF_S, 0

@@ -80,7 +80,7 @@ async def test_a_sync_that_a_crash_left_open_is_closed(clock):
 
 
 @simulated
-async def test_falling_far_behind_starts_a_backlog_and_is_not_ready():
+async def test_falling_far_behind_starts_a_backlog_and_is_not_ready(caplog):
     bus = SlowBus()
     async with bus.running(clock="wall") as monitor:
         await bus.publish([node()])
@@ -90,7 +90,8 @@ async def test_falling_far_behind_starts_a_backlog_and_is_not_ready():
         await asyncio.sleep(1)
         await bus.publish([request("r"), BOUND])
         await asyncio.sleep(11)
-        assert monitor.not_ready == ["shard 0 is waiting for Kafka"]
+        assert monitor.not_ready == ["shard 0 is stalled, most likely waiting for Kafka"]
+        assert caplog.text.count("waiting for Kafka") == 1
         bus.held = None
         await asyncio.sleep(1)
         assert monitor.not_ready == []
