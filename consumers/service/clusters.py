@@ -35,7 +35,7 @@ class Clusters:
         self._resting_until: dict[str, float] = {}
 
     async def decide(self, taken: Input) -> None:
-        event, cluster, topic, offset = taken[:4]
+        event, cluster, topic, offset = taken.event, taken.cluster, taken.topic, taken.offset
         entry = encode_entry(event, self._topics[topic], self._partition, offset)
         if len(entry) > MAX_EVENT_BYTES:
             fault = f"with its cluster, time and source, the record's {len(entry)} bytes are above the limit of 4 MiB"

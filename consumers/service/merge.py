@@ -6,7 +6,6 @@ the other topics. Those may lie behind other clusters' events, and are looked fo
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from consumers.bus.interface import Offsets, Reader, Record
 from consumers.service.intake import Intake
@@ -28,7 +27,8 @@ _FIRST, _PERHAPS_FIRST, _NOT_FIRST = range(3)
 Order = tuple[int, int, int]
 
 
-class Input(NamedTuple):
+@dataclass(slots=True)
+class Input:
     event: Event
     cluster: str
     topic: str

@@ -23,6 +23,7 @@ from schemas.events import EngineChanged, OpenAdvice
 from schemas.topics import DECISIONS
 
 _EVENTS_BETWEEN_YIELDS = 200
+_SLOW_TO_LOAD_BYTES = 2**20
 
 
 class EngineRaised(Exception):
@@ -51,9 +52,8 @@ class Replay:
             return
         for cluster in self.base.chunks:
             if self.only in (None, cluster):
-                self.engines[cluster] = Engine.restore(self.base.parts(cluster))
+                self.engines[cluster] = await _load_engine(self.base.parts(cluster))
                 self.committed_seq[cluster] = self.engines[cluster].seq
-                await asyncio.sleep(0)
 
     async def apply(self, transaction: Transaction) -> list[tuple[Decision, bytes]]:
         decided = []
@@ -91,6 +91,14 @@ class Replay:
                     self.diverged.add(cluster)
 
 
+async def _load_engine(parts: list[bytes]) -> Engine:
+    if sum(map(len, parts)) > _SLOW_TO_LOAD_BYTES:
+        # It takes seconds, in which the event loop must still send heartbeats and serve the other shards.
+        return await asyncio.to_thread(Engine.restore, parts)
+    await asyncio.sleep(0)
+    return Engine.restore(parts)
+
+
 async def restore(history: History, only: str | None = None) -> Replay:
     async with aclosing(history.bases()) as bases:
         while True:
@@ -122,7 +130,7 @@ async def _replay_from(history: History, base: Snapshot | None, only: str | None
 
 async def committed_advice(history: History, base: Snapshot | None, cluster: str) -> OpenAdvice:
     """What readers of the output were told and have not seen withdrawn: the snapshot's, and the decisions since."""
-    engine = Engine.restore(base.parts(cluster)) if base and cluster in base.chunks else Engine(cluster)
+    engine = await _load_engine(base.parts(cluster)) if base and cluster in base.chunks else Engine(cluster)
     advice, expiries, last_placed = engine.open_advice(), dict[str, str](), ""
     bus, partition = history.bus, history.partition
     start = max((await bus.starts(partition, [DECISIONS]))[DECISIONS], base.manifest.decisions_offset if base else 0)

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import aclosing
 
-from consumers.bus.interface import BusError, Membership, Refused
+from consumers.bus.interface import Bus, BusError, Membership, Refused
 from consumers.bus.layout import ensure_topics
 from consumers.bus.scanning import scan_records
 from consumers.service.journal import Transaction, last_transaction
@@ -23,7 +23,32 @@ _STOP_WITHIN_S = 20
 
 async def serve(context: Context) -> None:
     """Returns after `context.stopping` is set or, with `until_idle`, once all input is decided."""
-    await _Supervisor(context, await ensure_topics(context.bus, context.options.partitions)).run()
+    while not context.stopping.is_set():
+        try:
+            partitions = await _prepare(context.bus, context.options.partitions)
+        except Refused:
+            raise
+        except BusError as error:
+            log.warning("could not check the topics; will try again", fault=str(error))
+            await asyncio.sleep(_FIRST_BACKOFF_S)
+        else:
+            await _Supervisor(context, partitions).run()
+
+
+async def _prepare(bus: Bus, asked_partitions: int | None) -> int:
+    partitions = await ensure_topics(bus, asked_partitions)
+    await check_topic_settings(bus)
+    # A shard that was added has no journal of its own to tell it so.
+    for partition in range(partitions):
+        if last := await _last_transaction(bus, partition):
+            check_partitions(bus, last, partitions)
+            break
+    return partitions
+
+
+async def _last_transaction(bus: Bus, partition: int) -> Transaction | None:
+    starts, ends = await bus.starts(partition, [JOURNAL]), await bus.ends(partition, [JOURNAL])
+    return await last_transaction(bus, partition, starts[JOURNAL], ends[JOURNAL])
 
 
 class _Supervisor:
@@ -37,12 +62,6 @@ class _Supervisor:
         self._stalled: set[int] = set()
 
     async def run(self) -> None:
-        await check_topic_settings(self._bus)
-        # A shard that was added has no journal of its own to tell it so.
-        for partition in range(self._partitions):
-            if last := await self._last_transaction(partition):
-                check_partitions(self._bus, last, self._partitions)
-                break
         jobs = [self._stay_in_group(), self._watch_topics(), self._wait_for_stop()]
         chores = [asyncio.create_task(job) for job in jobs]
         try:
@@ -151,7 +170,7 @@ class _Supervisor:
 
     async def _is_decided(self, partition: int) -> bool:
         """For a shard of another process, which may yet die and leave it to us."""
-        last = await self._last_transaction(partition)
+        last = await _last_transaction(self._bus, partition)
         starts, ends = await self._bus.starts(partition, INPUTS), await self._bus.ends(partition, INPUTS)
         for topic in INPUTS:
             start = max(starts[topic], last.commit.next[topic] if last else 0)
@@ -159,10 +178,6 @@ class _Supervisor:
                 if await anext(unread, None):
                     return False
         return True
-
-    async def _last_transaction(self, partition: int) -> Transaction | None:
-        starts, ends = await self._bus.starts(partition, [JOURNAL]), await self._bus.ends(partition, [JOURNAL])
-        return await last_transaction(self._bus, partition, starts[JOURNAL], ends[JOURNAL])
 
     async def _finish(self) -> None:
         """A shard that is not deciding has nothing to commit. One that runs out of time loses only its snapshot."""

@@ -108,7 +108,7 @@ async def play(seed):
     while events:
         for ended in [process for process in processes if process.task.done()]:
             processes.remove(ended)
-            assert ended.task.cancelled() or isinstance(ended.task.exception(), BusError | None), ended.task.result()
+            assert ended.task.cancelled() or ended.task.result() is None
         if len(processes) < rng.randint(1, 2):
             processes.append(Process(bus, options))
         elif rng.random() < 0.1:
@@ -127,7 +127,7 @@ async def play(seed):
     for process in processes:
         process.task.cancel()
         await asyncio.wait([process.task])
-        assert process.task.cancelled() or isinstance(process.task.exception(), BusError | None), process.task.result()
+        assert process.task.cancelled() or process.task.result() is None
     await Process(bus, options | {"until_idle": True}).task
 
     shards = await read_topics(bus)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 
 import pytest
 
@@ -17,7 +18,7 @@ from pipeline.analysis.replay import Replay
 from pipeline.engine import ENGINE_VERSION, Engine
 from schemas.decisions import encode_decision
 from schemas.topics import DECISIONS, JOURNAL, SNAPSHOTS
-from tests.service.simulation import Pipeline, simulated
+from tests.service.simulation import Pipeline, simulate, simulated
 from tests.service.workload import node, request, story
 
 
@@ -83,6 +84,15 @@ async def test_a_snapshot_of_many_chunks_is_found(monkeypatch):
     await in_rounds(bus, 2)
     assert len(bus.logs[SNAPSHOTS][0].records) > 100
     assert (await restored(bus)).events == 0
+
+
+def test_a_large_snapshot_is_loaded_off_the_event_loop(monkeypatch):
+    bus, threads, load = Pipeline(), [], Engine.restore
+    simulate(in_rounds(bus, 1))
+    monkeypatch.setattr(restore, "_SLOW_TO_LOAD_BYTES", 0)
+    monkeypatch.setattr(Engine, "restore", lambda parts: threads.append(threading.current_thread()) or load(parts))
+    assert [engine.position for engine in asyncio.run(restored(bus)).engines.values()] == [15, 15]
+    assert threading.main_thread() not in threads
 
 
 @simulated
