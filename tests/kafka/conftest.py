@@ -1,6 +1,7 @@
 """A broker with a listener for each way of logging in, and the certificates that go with it."""
 
 import shutil
+import socket
 import subprocess
 
 import pytest
@@ -34,8 +35,15 @@ def certificates(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def secure_broker(certificates):
-    listeners = {"TLS": "SSL", "MTLS": "SSL", "SASL": "SASL_PLAINTEXT", "SASLTLS": "SASL_SSL"}
+def closed_port():
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{bound.getsockname()[1]}"
+
+
+@pytest.fixture(scope="module")
+def secure_broker(certificates, closed_port):
+    listeners = {"TLS": "SSL", "MTLS": "SSL", "SASL": "SASL_PLAINTEXT", "SASLTLS": "SASL_SSL", "ASTRAY": "PLAINTEXT"}
     plain = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
     scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
     settings = {
@@ -53,7 +61,7 @@ def secure_broker(certificates):
     }
     users = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
     try:
-        broker = Broker(listeners, settings, format_arguments=users)
+        broker = Broker(listeners, settings, format_arguments=users, advertised={"ASTRAY": closed_port})
     except Unavailable as error:
         pytest.skip(str(error))
     with broker:

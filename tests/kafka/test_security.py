@@ -83,6 +83,7 @@ def test_the_commands_log_in(secure_broker, certificates, prefix, listener, sett
         ("SASL", sasl("SCRAM-SHA-256", "wrong-guess"), "authentication failed for user 'ann'"),
         ("SASL", sasl("SCRAM-SHA-512"), "does not offer SCRAM-SHA-512"),
         ("PLAINTEXT", sasl("PLAIN"), "does not use SASL"),
+        ("ASTRAY", {}, "gives as its advertised.listeners: connection refused"),
     ],
 )
 def test_a_refusal_names_its_cause(secure_broker, certificates, monkeypatch, listener, settings, cause):
@@ -96,13 +97,6 @@ def test_the_password_may_come_from_a_file(secure_broker, tmp_path):
     (tmp_path / "password").write_text(f"{PASSWORD}\r\n", encoding="utf-8-sig")
     settings = sasl("PLAIN", "overridden") | {"sasl_password_file": tmp_path / "password", "connect_timeout": 60}
     assert asyncio.run(Connection(bootstrap=secure_broker.address("SASL"), **settings).check_reachable()) is None
-
-
-@pytest.fixture
-def closed_port():
-    with socket.socket() as bound:
-        bound.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{bound.getsockname()[1]}"
 
 
 def test_one_live_address_is_enough(secure_broker, closed_port):

@@ -53,13 +53,14 @@ class Unavailable(Exception):
 class Broker:
     """`listeners` maps the names of extra listeners to their protocols; `address(name)` tells where each listens."""
 
-    def __init__(self, listeners=None, settings=None, port=None, format_arguments=()):
+    def __init__(self, listeners=None, settings=None, port=None, format_arguments=(), advertised=None):
         self._classpath = f"{kafka_jars()}/*"
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self._ports = dict(zip(self._protocols, free_ports(len(self._protocols)), strict=True))
         self._ports["PLAINTEXT"] = port or self._ports["PLAINTEXT"]
         self._settings = settings or {}
         self._format_arguments = format_arguments
+        self._advertised = advertised or {}
         self._process = None
         self.directory = Path(tempfile.mkdtemp(prefix="schedbus-kafka-"))
         self.bootstrap = self.address("PLAINTEXT")
@@ -108,12 +109,12 @@ class Broker:
         shutil.rmtree(self.directory, ignore_errors=True)
 
     def _format(self, properties):
-        listeners = ",".join(f"{name}://{self.address(name)}" for name in self._protocols)
+        addresses = {name: self.address(name) for name in self._protocols}
         settings = {
             "process.roles": "broker,controller",
             "node.id": 1,
-            "listeners": listeners,
-            "advertised.listeners": listeners,
+            "listeners": ",".join(map("://".join, addresses.items())),
+            "advertised.listeners": ",".join(map("://".join, (addresses | self._advertised).items())),
             "listener.security.protocol.map": ",".join(f"{name}:{kind}" for name, kind in self._protocols.items()),
             "controller.listener.names": "CONTROLLER",
             "inter.broker.listener.name": "PLAINTEXT",
