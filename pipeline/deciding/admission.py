@@ -16,7 +16,7 @@ def admit_requests(world: World, may_place: bool = True) -> None:
     world.unadmitted.clear()
     alone = len(requests) == 1 and not (world.freed or world.eased or world.backlog.woken or world.unreviewed_gangs)
     for request in requests:
-        if request.state is RESERVED and request.app.queue is not None:
+        if request.state is RESERVED and request.node is not None and request.app.queue is not None:
             claims.arm(world, request)
         if request.state is not WAITING or request.group is not None or not _is_ready(world, request):
             continue

@@ -68,6 +68,8 @@ def describe(world: World, name: str, info: NodeInfo, version: int) -> None:
         for allocation in world.awaiting_node.pop(name, {}).values():
             world.stranded.pop(allocation.id)
             world.ledger.settle(allocation, node)
+            if allocation.state is RESERVED:
+                world.unadmitted[allocation.id] = allocation
     elif 0 < version < node.version and "nodes" not in world.syncs:
         return
     elif info == node.info:

@@ -23,7 +23,8 @@ def delist(world: World, allocation: Allocation) -> None:
     if allocation.claim is not None:
         claims.disarm(world, allocation.claim)
     if (gang := allocation.gang) is not None:
-        gang.ready.pop(allocation.id, None)
+        if gang.ready.pop(allocation.id, None) and gang.claim is not None:
+            claims.disarm(world, gang.claim)
         world.unreviewed_gangs[gang.key] = gang
     if (preemption := allocation.beneficiary_of) is not None:
         world.unreviewed[preemption.seq] = preemption

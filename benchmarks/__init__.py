@@ -1,0 +1,1 @@
+"""Workloads, and the table that `make bench` prints."""
