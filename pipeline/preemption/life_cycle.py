@@ -212,5 +212,5 @@ def forget(world: World, preemption: Preemption) -> None:
         request.beneficiary_of = None
         world.ledger.victims.changed.add(request)
         enlist(world, request)
-        if request.state is RESERVED and request.app.queue is not None:
+        if request.state is RESERVED and request.node is not None and request.app.queue is not None:
             claims.arm(world, request)
