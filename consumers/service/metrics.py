@@ -4,12 +4,12 @@ import heapq
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
-from pipeline.engine import Engine
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from consumers.service.monitor import Monitor
+from pipeline.engine import Engine
 from schemas.decisions import Usage
 
 MOST_CLUSTERS = 200

@@ -5,11 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from pipeline.engine import ENGINE_VERSION
-
 from consumers.bus.interface import Message, Offsets, Writer
 from consumers.service.journal import COMMIT_HEADER, Commit, Decided, hash_decisions, standard_headers
 from consumers.service.monitor import Monitor
+from pipeline.engine import ENGINE_VERSION
 from schemas.decisions import DeadLetter, Decision
 from schemas.topics import JOURNAL, SNAPSHOTS, output_topics
 

@@ -3,9 +3,8 @@
 import json
 from collections import Counter
 
-from pipeline.engine import Engine
-
 from consumers.bus.scanning import scan_records, settled_ends
+from pipeline.engine import Engine
 from schemas.decisions import encode_decision
 from schemas.decoding import decode_event
 from schemas.topics import DECISIONS, INPUTS, JOURNAL, OUTPUTS, output_topics
