@@ -95,8 +95,8 @@ class _Parser:
         index = self.at + ahead
         return self.tokens[index] if index < len(self.tokens) else ""
 
-    def fail(self, problem: str, at: int | None = None) -> NoReturn:
-        raise ConstraintError(f"{problem} at position {self.positions[self.at if at is None else at]}")
+    def fail(self, problem: str, at: int | None = None, shift: int = 0) -> NoReturn:
+        raise ConstraintError(f"{problem} at position {self.positions[self.at if at is None else at] + shift}")
 
     def unexpected(self, wanted: str) -> NoReturn:
         self.fail(f"expected {wanted} but found {repr(self.peek()[:40]) if self.peek() else 'the end'}")
@@ -114,19 +114,26 @@ class _Parser:
         word = self.peek()
         if word in _PUNCTUATION:
             self.unexpected(wanted)
+        if ";" in word:
+            self.fail("the separator is ':', not ';',", shift=word.index(";"))
         self.at += 1
         return word
 
     def words(self, wanted: str) -> list[str]:
-        words = [self.word(wanted)]
-        while self.take(","):
+        words: list[str] = []
+        while not words or self.take(","):
+            if self.peek().lower() in _OPERATORS and self.peek(1) == "," and self.at_scope(2):
+                self.fail(
+                    "expressions are joined as and(a:b), and a source tag belongs in a spec (`constraints`); "
+                    f"expected {wanted} but found another expression"
+                )
             words.append(self.word(wanted))
         return words
 
-    def number(self, at: int, wanted: str) -> int:
+    def number(self, at: int, wanted: str, least: int = 0) -> int:
         text = self.tokens[at]
-        if not _INTEGER.fullmatch(text) or len(text) > 11 or not 0 <= int(text) <= UNBOUNDED:
-            self.fail(f"{wanted} must be a whole number from 0 to {UNBOUNDED}, not {text[:40]!r},", at)
+        if not _INTEGER.fullmatch(text) or len(text) > 11 or not least <= int(text) <= UNBOUNDED:
+            self.fail(f"{wanted} must be a whole number from {least} to {UNBOUNDED}, not {text[:40]!r},", at)
         return int(text)
 
     def spec(self) -> Spec:
@@ -164,7 +171,7 @@ class _Parser:
         if not bracketed and not self.take("="):
             self.unexpected(f"a count after the source tag, as in {tag[:40]}(3),")
         self.word("a count")
-        self.number(self.at - 1, "the count")
+        self.number(self.at - 1, "the count", least=-UNBOUNDED - 1)
         if bracketed:
             self.expect(")")
         return ((tag, self.expression(1)),) if self.take(",") else ()
@@ -192,14 +199,11 @@ class _Parser:
 
     def attribute(self) -> Attribute:
         key = self.word("an attribute name")
+        if key[-1] in "<>!~":
+            self.fail("an attribute is compared only with = or !=", self.at - 1, shift=len(key) - 1)
         equal = self.peek() != "!="
         self.at += 1
-        first = self.at
-        values = self.words("an attribute value")
-        for index, value in enumerate(values[1:-1], 1):
-            if value.lower() in _OPERATORS and values[index + 1].lower() in ("node", "rack"):
-                self.fail("a source tag belongs in a spec (`constraints`), not in one expression,", first - 2)
-        return Attribute(key, equal, tuple(values))
+        return Attribute(key, equal, tuple(self.words("an attribute value")))
 
     def cardinality(self) -> Cardinality:
         operator = self.word("an operator").lower()

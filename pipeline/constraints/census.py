@@ -7,11 +7,15 @@ anti-affinity term. `ahead` holds how the counts will differ once the open preem
 from collections.abc import Container, Hashable, Iterable
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pipeline.constraints.ask import Ask, PodTerm
 from pipeline.constraints.selectors import Label, MatchIndex, PodIdentity, PodMatch, anchors
 
 Mark = tuple[Any, ...]
 _SELECTORS_KEPT = 1024
+_ROWS_WORTH_AN_ARRAY = 128
 
 
 def tag_mark(app: str | None, tag: str) -> Mark:
@@ -37,11 +41,41 @@ def repels_mark(term: PodTerm) -> Mark:
 
 
 class Tally:
-    __slots__ = ("ahead", "now")
+    """The carriers of one mark, by their node's row."""
+
+    __slots__ = ("_array", "ahead", "now", "total")
 
     def __init__(self) -> None:
         self.now: dict[int, int] = {}
         self.ahead: dict[int, int] = {}
+        self.total = 0
+        self._array: NDArray[np.int64] | None = None
+
+    def add(self, row: int, change: int, future: bool) -> None:
+        if future:
+            add_count(self.ahead, row, change)
+            return
+        add_count(self.now, row, change)
+        self.total += change
+        if self._array is not None:
+            if row < len(self._array):
+                self._array[row] += change
+            else:
+                self._array = None
+
+    def per_node(self, size: int, future: bool) -> NDArray[np.int64]:
+        """A widespread mark's array is kept up to date once it has been read, so it must not be changed or kept."""
+        array = self._array
+        if array is None or len(array) != size:
+            array = _as_array(self.now, size)
+            self._array = array if len(self.now) >= _ROWS_WORTH_AN_ARRAY else None
+        return array + _as_array(self.ahead, size) if future and self.ahead else array
+
+
+def _as_array(counts: dict[int, int], size: int) -> NDArray[np.int64]:
+    array = np.zeros(size, np.int64)
+    array[np.fromiter(counts, np.intp, len(counts))] = np.fromiter(counts.values(), np.int64, len(counts))
+    return array
 
 
 def add_count(counts: dict[Any, int], key: Hashable, change: int) -> None:
@@ -76,7 +110,7 @@ class Census:
     def add(self, marks: Iterable[Mark], row: int, change: int, future: bool) -> None:
         for mark in marks:
             tally = self.tallies.get(mark) or self._open(mark)
-            add_count(tally.ahead if future else tally.now, row, change)
+            tally.add(row, change, future)
             if not tally.now and not tally.ahead and mark[0] != "match":
                 self._close(mark)
 
@@ -91,9 +125,9 @@ class Census:
             for pod in self._pods_by_label.get(anchor, ()):
                 if all(match.matches(pod) for match in matches):
                     counted = self.tallies["pod", pod]
-                    for counts, into in ((counted.now, tally.now), (counted.ahead, tally.ahead)):
+                    for counts, future in ((counted.now, False), (counted.ahead, True)):
                         for row, count in counts.items():
-                            add_count(into, row, count)
+                            tally.add(row, count, future)
 
     @property
     def crowded(self) -> bool:

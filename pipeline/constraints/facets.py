@@ -78,6 +78,10 @@ class Facets:
             if len(column.numbers) > 2 * self.size:
                 del self._columns[facet]  # Most of its values have left with their nodes.
 
+    def knows(self, facet: Facet) -> bool:
+        """Whether any node has it."""
+        return facet in self._values
+
     def column(self, facet: Facet) -> Column:
         if facet not in self._columns:
             if len(self._columns) >= _CACHED_COLUMNS:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline.constraints.ask import ANY_ADDRESS, NodeRules, PodRules, Spread
 from pipeline.constraints.census import Census, Mark, match_mark, port_mark, repels_mark
-from pipeline.constraints.facets import MISSING, NODE
+from pipeline.constraints.facets import MISSING, NODE, Facets, Mask
 from pipeline.constraints.node_rules import eligible_nodes
 from pipeline.constraints.reading import PerNode, Reading, Rule, Watch
 from pipeline.constraints.selectors import PodIdentity
@@ -32,11 +34,13 @@ class AffinityRule:
         return labelled & (accompanied | (self.matches_itself and self._is_first(reading)))
 
     def _is_first(self, reading: Reading) -> bool:
-        in_a_domain = np.any([reading.facets.column(key).ids != MISSING for key in self.topologies], axis=0)
-        return int(reading.per_node(self.mark)[in_a_domain].sum()) <= reading.fewer(self.mark)
+        """Pods on nodes that have none of the keys are not seen."""
+        in_a_domain = reduce(or_, (reading.facets.column(key).ids != MISSING for key in self.topologies))
+        return int(reading.per_node(self.mark) @ in_a_domain) <= reading.fewer(self.mark)
 
     def watches(self, census: Census) -> Iterable[Watch]:
-        return (Watch(self.mark, key, True, self.matches_itself, self.matches_itself) for key in self.topologies)
+        waivable = self.matches_itself
+        return (Watch(self.mark, key, True, waivable, waivable, company=True) for key in self.topologies)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,20 +69,24 @@ class SpreadRule:
     """Only nodes that have the keys of all the pod's spread constraints take part."""
 
     def holds(self, reading: Reading) -> PerNode:
-        facets = reading.facets
+        column = reading.facets.column(self.spread.term.topology)
+        if self not in reading.facets.results:
+            reading.facets.remember(self, self._domains(reading.facets))
+        counted, domains = reading.facets.results[self]
+        counts = np.bincount(column.ids, reading.per_node(self.mark) * counted)
+        lowest = counts[domains].min() + reading.more(self.mark) if len(domains) >= self.spread.min_domains else 0
+        skew = counts[reading.here(column.ids)] - reading.fewer(self.mark) + self.matches_itself - lowest
+        return reading.has(self.spread.term.topology) & (skew <= self.spread.max_skew)
+
+    def _domains(self, facets: Facets) -> tuple[Mask, NDArray[np.intp]]:
+        """The nodes whose pods count, and the numbers of their domains."""
         eligible = eligible_nodes(facets, self.node_rules, None)
         counted = np.all([facets.column(key).ids != MISSING for key in self.all_topologies], axis=0)
         if self.spread.honours_affinity:
             counted &= eligible.selected
         if self.spread.honours_taints:
             counted &= eligible.tolerated
-        column = facets.column(self.spread.term.topology)
-        ids, length = column.ids[counted], len(column.numbers) + 1
-        counts = np.bincount(ids, reading.per_node(self.mark)[counted], length)
-        domains = counts[np.bincount(ids, minlength=length) > 0]
-        lowest = domains.min() + reading.more(self.mark) if len(domains) >= max(1, self.spread.min_domains) else 0
-        skew = counts[reading.here(column.ids)] - reading.fewer(self.mark) + self.matches_itself - lowest
-        return reading.has(self.spread.term.topology) & (skew <= self.spread.max_skew)
+        return counted, np.flatnonzero(np.bincount(facets.column(self.spread.term.topology).ids[counted]))
 
     def watches(self, census: Census) -> Iterable[Watch]:
         return (Watch(self.mark, self.spread.term.topology, True, True, True),)

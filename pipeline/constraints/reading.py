@@ -13,6 +13,7 @@ from pipeline.constraints.facets import MISSING, NODE, Facet, Facets
 
 PerNode = Any
 """A scalar for one node, or an array for all."""
+_ROWS_SUMMED_ONE_BY_ONE = 200
 
 
 class Slack(NamedTuple):
@@ -37,6 +38,8 @@ class Watch(NamedTuple):
     """Carriers outside the node's domain matter too."""
     ceiling: int | None = None
     """A count that the domain must not exceed, whatever else holds."""
+    company: bool = False
+    """It asks for carriers in the node's own domain."""
 
 
 class Reading:
@@ -53,12 +56,16 @@ class Reading:
 
     def count(self, mark: Mark, topology: Facet) -> PerNode:
         """The carriers of the mark in the node's domain; 0 for a node that is in none."""
-        books = self._books(mark)
-        if not books:
+        tally = self.census.tallies.get(mark)
+        if tally is None or not (tally.now or tally.ahead):
             return 0
         if self.row is not None:
             rows = [self.row] if topology == NODE else self.facets.column(topology).domain(self.row)
-            return sum(sum(map(counts.get, rows, repeat(0))) for counts in books)
+            if len(rows) <= _ROWS_SUMMED_ONE_BY_ONE:
+                count = sum(map(tally.now.get, rows, repeat(0)))
+                return count + sum(map(tally.ahead.get, rows, repeat(0))) if self.future else count
+            ids = self.facets.column(topology).ids
+            return int(self.per_node(mark) @ (ids == ids[self.row]))
         per_node = self.per_node(mark)
         if topology == NODE:
             return per_node
@@ -68,25 +75,19 @@ class Reading:
         return per_domain[ids]
 
     def per_node(self, mark: Mark) -> NDArray[np.int64]:
-        per_node = np.zeros(self.facets.size, np.int64)
-        for counts in self._books(mark):
-            per_node[np.fromiter(counts, np.intp, len(counts))] += np.fromiter(counts.values(), np.int64, len(counts))
-        return per_node
+        """The array must not be changed or kept."""
+        tally = self.census.tallies.get(mark)
+        return tally.per_node(self.facets.size, self.future) if tally else np.zeros(self.facets.size, np.int64)
 
     def total(self, mark: Mark) -> int:
-        return sum(sum(counts.values()) for counts in self._books(mark))
+        tally = self.census.tallies.get(mark)
+        return tally.total + (sum(tally.ahead.values()) if self.future else 0) if tally else 0
 
     def more(self, mark: Mark) -> int:
         return self.slack.more.get(mark, 0)
 
     def fewer(self, mark: Mark) -> int:
         return self.slack.fewer.get(mark, 0)
-
-    def _books(self, mark: Mark) -> tuple[dict[int, int], ...]:
-        tally = self.census.tallies.get(mark)
-        if tally is None:
-            return ()
-        return (tally.now, tally.ahead) if self.future and tally.ahead else (tally.now,)
 
 
 class Rule(Protocol):

@@ -1,5 +1,6 @@
 """Kubernetes label selectors, and an index that finds the ones which match a pod."""
 
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
@@ -7,6 +8,7 @@ Key = TypeVar("Key", bound=Hashable)
 Label = tuple[str, str]
 
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
+_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 
 
 class Requirement(NamedTuple):
@@ -19,11 +21,9 @@ class Requirement(NamedTuple):
             return (value in self.values) == (self.operator == "In")
         if self.operator in ("Exists", "DoesNotExist"):
             return (value is not None) == (self.operator == "Exists")
-        try:
-            (bound,) = map(int, self.values)
-            number = int(value or "")
-        except ValueError:
+        if value is None or len(self.values) != 1 or not all(map(_INTEGER.fullmatch, (value, *self.values))):
             return False
+        number, bound = int(value), int(self.values[0])
         return number > bound if self.operator == "Gt" else number < bound
 
 

@@ -57,9 +57,10 @@ class CountRule:
         return reading.total(self.mark) - excepted <= reading.fewer(self.mark)
 
     def watches(self, census: Census) -> Iterable[Watch]:
-        capped, waivable = self.maximum < UNBOUNDED, self.waivable and self.minimum > 0
+        capped, floored = self.maximum < UNBOUNDED, self.minimum > 0
+        waivable = self.waivable and floored
         ceiling = self.maximum if capped and self.excepting is None else None
-        yield Watch(self.mark, self.topology, self.minimum > 0, capped or waivable, waivable, ceiling)
+        yield Watch(self.mark, self.topology, floored, capped or waivable, waivable, ceiling, floored)
         if self.excepting is not None:
             yield Watch(self.excepting, self.topology)
 
@@ -71,6 +72,8 @@ class AttributeRule:
     values: tuple[str, ...]
 
     def holds(self, reading: Reading) -> PerNode:
+        if not reading.facets.knows(self.facet):
+            return not self.equal
         listed = reading.facets.results.get(self)
         if listed is None:
             listed = reading.facets.column(self.facet).among(self.values)
@@ -89,6 +92,8 @@ class EitherRule:
         result: PerNode = False
         for rules in self.choices:
             result = result | all_hold(rules, reading)
+            if result is True:
+                break
         return result
 
     def watches(self, census: Census) -> Iterable[Watch]:
@@ -99,6 +104,8 @@ def all_hold(rules: Iterable[Rule], reading: Reading) -> PerNode:
     result: PerNode = True
     for rule in rules:
         result = result & rule.holds(reading)
+        if result is False:
+            break
     return result
 
 
@@ -131,7 +138,7 @@ def _rules(asker: Asker, expression: Expression) -> tuple[Rule, ...]:
     children = tuple(_rules(asker, child) for child in expression.children)
     if expression.needs_all:
         return tuple(dict.fromkeys(rule for rules in children for rule in rules))
-    return (EitherRule(children),)
+    return (EitherRule(tuple(dict.fromkeys(children))),)
 
 
 def _count_rule(asker: Asker, bounds: Cardinality, target: Target) -> CountRule:

@@ -43,8 +43,8 @@ def read_ask(pod: k8s.Pod) -> Ask:
     rules = PodRules(
         identity,
         tuple(_host_ports(spec)),
-        _pod_terms(affinity.pod_affinity, identity, unknown_namespaces=NOTHING),
-        _pod_terms(affinity.pod_anti_affinity, identity, unknown_namespaces=()),
+        _pod_terms(affinity.pod_affinity, identity, repelling=False),
+        _pod_terms(affinity.pod_anti_affinity, identity, repelling=True),
         tuple([_spread(one, identity) for one in spreads if one.when_unsatisfiable == "DoNotSchedule"]),
         _required_node(metadata, node_rules),
         tuple(_unchecked(spec, affinity)),
@@ -104,8 +104,8 @@ def _needs_namespace_labels(term: k8s.PodAffinityTerm) -> bool:
     return stated is not None and any(one.key != NAMESPACE_NAME_LABEL for one in _selector(stated))
 
 
-def _pod_terms(stated: k8s.PodAffinity | None, pod: PodIdentity, unknown_namespaces: Selector) -> tuple[PodTerm, ...]:
-    """Namespaces' labels are not known here, so a selector on them is read in the way that places less."""
+def _pod_terms(stated: k8s.PodAffinity | None, pod: PodIdentity, repelling: bool) -> tuple[PodTerm, ...]:
+    """Namespaces' labels are unknown, bar the name. A term on them repels in any namespace, and attracts in its own."""
     if stated is None or not stated.required:
         return ()
     terms = []
@@ -113,12 +113,11 @@ def _pod_terms(stated: k8s.PodAffinity | None, pod: PodIdentity, unknown_namespa
         labels = _selector(term.label_selector)
         labels += _like_own(term.match_label_keys, "In", pod) + _like_own(term.mismatch_label_keys, "NotIn", pod)
         namespaces = tuple(term.namespaces or ())
-        if term.namespace_selector is None:
+        if term.namespace_selector is None or (_needs_namespace_labels(term) and not repelling):
             match = PodMatch(labels, namespaces or (pod.namespace,))
-        elif _needs_namespace_labels(term):
-            match = PodMatch(labels, namespaces or (pod.namespace,), unknown_namespaces)
         else:
-            match = PodMatch(labels, namespaces, _selector(term.namespace_selector))
+            by_name = tuple(one for one in _selector(term.namespace_selector) if one.key == NAMESPACE_NAME_LABEL)
+            match = PodMatch(labels, namespaces, by_name)
         terms.append(PodTerm(match, term.topology_key))
     return tuple(dict.fromkeys(terms))
 
@@ -129,10 +128,18 @@ def _spread(stated: k8s.SpreadConstraint, pod: PodIdentity) -> Spread:
     return Spread(
         PodTerm(PodMatch(labels, (pod.namespace,), live_only=True), stated.topology_key),
         stated.max_skew,
-        stated.min_domains or 1,
+        max(stated.min_domains or 1, 1),
         stated.node_affinity_policy != "Ignore",
         stated.node_taints_policy == "Honor",
     )
+
+
+def _has_limit_without_request(spec: k8s.PodSpec) -> bool:
+    """The API server would have made a request of it, so this is a manifest that it has not seen."""
+    for stated in (spec.resources, *(one.resources for one in (spec.containers or []) + (spec.init_containers or []))):
+        if stated and stated.limits and not dict(stated.limits).keys() <= dict(stated.requests or ()).keys():
+            return True
+    return False
 
 
 def _unchecked(spec: k8s.PodSpec, affinity: k8s.Affinity) -> Iterator[str]:
@@ -140,6 +147,10 @@ def _unchecked(spec: k8s.PodSpec, affinity: k8s.Affinity) -> Iterator[str]:
         yield "volumes"
     if spec.resource_claims:
         yield "resource_claims"
+    if spec.priority_class_name and spec.priority is None:
+        yield "priority_class"
+    if _has_limit_without_request(spec):
+        yield "limits_without_requests"
     if any(one.when_unsatisfiable != "DoNotSchedule" for one in spec.topology_spread_constraints or ()):
         yield "preferred_topology_spread"
     if affinity.node_affinity and affinity.node_affinity.preferred:

@@ -1,4 +1,4 @@
-"""What a pod takes on its node, worked out as Kubernetes does."""
+"""What a pod takes on its node, worked out from its requests as Kubernetes does."""
 
 from collections.abc import Iterable
 
@@ -38,8 +38,7 @@ def pod_size(spec: PodSpec, status: PodStatus | None) -> Resources:
 
 def _container_size(container: Container, status: ContainerStatus | None, infeasible: bool) -> Amounts:
     stated = container.resources
-    # The API server copies a limit into a missing request; a manifest that it has not seen needs the same.
-    size = dict((stated.limits or ()) + (stated.requests or ())) if stated else {}
+    size = dict(stated.requests or ()) if stated else {}
     if status is not None:
         if infeasible and status.resources is not None:
             return dict(status.resources.requests or ())

@@ -1,18 +1,27 @@
 """What the gang search can tell without searching: who is alike, how many could fit, and which nodes are twins."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.constraints.census import Mark
-from pipeline.constraints.facets import MISSING, NODE, PARTITION, Mask
+from pipeline.constraints.facets import MISSING, NODE, PARTITION, Facet, Mask
 from pipeline.constraints.reading import Watch
 from pipeline.constraints.tag_rules import watches_of
 from pipeline.placement.fit import Fit
 from pipeline.state.records import Allocation
 from pipeline.state.world import World
+from schemas.limits import MAX_GANG_SIZE
+from schemas.quantities import Resources
+
+Ceiling = tuple[Mark, Facet, int]
+"""A domain may have only so many other carriers of a mark that the member carries too."""
+_SIZES_COMPARED = 16
 
 
 @dataclass(slots=True, eq=False)
@@ -24,7 +33,12 @@ class Kind:
     watches: list[Watch]
     marks: Sequence[Mark]
     allowed: Mask
-    """The nodes that have not been ruled out for the members still to be placed."""
+    """The nodes that have not been ruled out for the members still to be placed. It is replaced, never changed."""
+    placed: int = 0
+
+    @property
+    def left(self) -> int:
+        return len(self.members) - self.placed
 
 
 def kinds_of(world: World, members: list[Allocation], future: bool) -> list[Kind]:
@@ -33,71 +47,124 @@ def kinds_of(world: World, members: list[Allocation], future: bool) -> list[Kind
         alike.setdefault((member.ask, member.app, member.avoid), []).append(member)
     # All the fits come first: each may start the counting of a mark that another kind carries.
     fits = [Fit(world, group[0], future) for group in alike.values()]
+    ledger, live = world.ledger, world.nodes.facets.live
     return [
-        Kind(
-            group,
-            fit,
-            watches_of(fit.rules, world.ledger.census),
-            world.ledger.marks_of(group[0]),
-            world.nodes.facets.live.copy(),
-        )
+        Kind(group, fit, list(dict.fromkeys(watches_of(fit.rules, ledger.census))), ledger.marks_of(group[0]), live)
         for group, fit in zip(alike.values(), fits, strict=True)
     ]
 
 
 def capacity(kind: Kind) -> int:
     """No more members of this kind than this can be added."""
-    fit, most = kind.fit, len(kind.members)
-    nodes = fit.world.nodes
-    slots = np.where(fit.survey() & kind.allowed, most, 0)
-    for resource, amount in fit.allocation.size:
-        slots = np.minimum(slots, np.maximum(_room(fit, resource), 0) // amount)
-    bound = int(slots.sum())
-    for watch in kind.watches:
-        if watch.ceiling is not None and watch.mark is not None and watch.mark in kind.marks:
-            ids = nodes.facets.column(watch.topology).ids
-            counts = np.zeros_like(slots) + fit.reading(None).count(watch.mark, watch.topology)
-            per_domain = np.bincount(ids, slots)
-            ceilings = np.zeros_like(per_domain)
-            ceilings[ids] = np.maximum(watch.ceiling + 1 - counts, 0)
-            ceilings[MISSING] = per_domain[MISSING]
-            bound = min(bound, int(np.minimum(per_domain, ceilings).sum()))
-    return bound
+    return _capacity(kind, _open_to(kind))
 
 
-def enough_in_total(kinds: list[Kind]) -> bool:
-    usable = np.any([kind.fit.survey() for kind in kinds], axis=0)
-    asked: dict[str, int] = {}
+def capacities(kinds: list[Kind]) -> dict[Kind, int] | None:
+    """Each kind's capacity, or None if counting alone shows that they cannot all be placed."""
+    result: dict[Kind, int] = {}
+    by_size: dict[Resources, tuple[int, Mask]] = {}
+    by_ceiling: dict[Ceiling, tuple[int, Mask]] = {}
     for kind in kinds:
-        for resource, amount in kind.fit.allocation.size:
-            asked[resource] = asked.get(resource, 0) + amount * len(kind.members)
-    rooms = {resource: np.maximum(_room(kinds[0].fit, resource)[usable], 0) for resource in asked}
-    return all(sum(rooms[resource].tolist()) >= amount for resource, amount in asked.items())
+        nodes = _open_to(kind)
+        result[kind] = _capacity(kind, nodes)
+        if result[kind] < kind.left:
+            return None
+        _pool(by_size, kind.fit.allocation.size, kind.left, nodes)
+        for ceiling in _ceilings(kind):
+            _pool(by_ceiling, ceiling, kind.left, nodes)
+    fit = kinds[0].fit
+    for ceiling, (count, nodes) in by_ceiling.items() if len(kinds) > 1 else ():
+        if _under(fit, ceiling, nodes * MAX_GANG_SIZE) < count:
+            return None
+    return result if len(by_size) == len(kinds) == 1 or _enough_room(fit, by_size) else None
 
 
 def twins(kinds: list[Kind]) -> NDArray[np.intp]:
     """A number for each row, equal for nodes that no member can tell apart. No member may be charged."""
-    world = kinds[0].fit.world
-    facets = world.nodes.facets
+    size = kinds[0].fit.world.nodes.facets.size
     if any(kind.fit.concerned for kind in kinds):
-        return np.arange(facets.size)
-    columns = [facets.live, facets.column(PARTITION).ids]
-    for kind in kinds:
-        fit = kind.fit
-        columns += (fit.eligible.usable, fit.eligible.selected, fit.eligible.tolerated, fit.not_avoided())
-        columns += (_room(fit, resource) for resource, _ in fit.allocation.size)
-        for watch in kind.watches:
-            ids = facets.column(watch.topology).ids
-            if watch.mark is None:
-                columns.append(ids)
-                continue
-            columns.append(fit.reading(None).per_node(watch.mark))
-            if watch.topology != NODE:
-                alone = (np.bincount(ids)[ids] == 1) & (ids != MISSING)
-                columns.append(np.where(alone, -1, ids))
-    return np.unique(np.array(columns, np.int64), axis=1, return_inverse=True)[1].reshape(-1)
+        return np.arange(size)
+    numbers = np.zeros(size, np.intp)
+    for column in _traits(kinds):
+        if (column != column[0]).any():
+            numbers = np.unique(numbers * size + np.unique(column, return_inverse=True)[1], return_inverse=True)[1]
+    return numbers
+
+
+def _traits(kinds: list[Kind]) -> Iterator[NDArray[Any]]:
+    """Everything that some member reads of a node, once each."""
+    fit = kinds[0].fit
+    facets, watches = fit.world.nodes.facets, [watch for kind in kinds for watch in kind.watches]
+    yield facets.column(PARTITION).ids
+    for other in {(one.fit.allocation.ask.node_rules, one.fit.allocation.partition): one.fit for one in kinds}.values():
+        yield from (other.eligible.usable, other.eligible.own, other.eligible.selected, other.eligible.tolerated)
+    yield from (kind.fit.not_avoided() for kind in kinds if kind.fit.allocation.avoid)
+    for resource in dict.fromkeys(resource for kind in kinds for resource, _ in kind.fit.allocation.size):
+        yield _room(fit, resource)
+    for mark in dict.fromkeys(watch.mark for watch in watches):
+        if mark is not None and mark in fit.world.ledger.census.tallies:
+            yield fit.reading(None).per_node(mark)
+    for facet, counted in dict.fromkeys((watch.topology, watch.mark is not None) for watch in watches):
+        if facet != NODE and facets.knows(facet):
+            ids = facets.column(facet).ids
+            # Domains of one node each differ only in name.
+            yield np.where((np.bincount(ids)[ids] == 1) & (ids != MISSING), -1, ids) if counted else ids
+
+
+def _open_to(kind: Kind) -> Mask:
+    return kind.fit.survey() & kind.allowed
+
+
+def _capacity(kind: Kind, nodes: Mask) -> int:
+    slots = _slots(kind.fit, kind.fit.allocation.size, nodes)
+    return min([int(slots.sum()), *(_under(kind.fit, ceiling, slots) for ceiling in _ceilings(kind))])
+
+
+def _slots(fit: Fit, size: Resources, nodes: Mask) -> NDArray[np.int64]:
+    slots: NDArray[np.int64] = nodes * MAX_GANG_SIZE
+    for resource, amount in size:
+        slots = np.minimum(slots, _room(fit, resource) // amount)
+    return slots
+
+
+def _ceilings(kind: Kind) -> list[Ceiling]:
+    marks = set(kind.marks)
+    bounded = ((one.mark, one.topology, one.ceiling) for one in kind.watches if one.mark and one.ceiling is not None)
+    return list(dict.fromkeys(ceiling for ceiling in bounded if ceiling[0] in marks))
+
+
+def _under(fit: Fit, ceiling: Ceiling, slots: NDArray[np.int64]) -> int:
+    """How many of the slots can be taken without going above the ceiling."""
+    mark, topology, most = ceiling
+    ids = fit.world.nodes.facets.column(topology).ids
+    per_domain = np.bincount(ids, slots)
+    headroom = np.zeros_like(per_domain)
+    headroom[ids] = np.maximum(most + 1 - fit.reading(None).count(mark, topology), 0)
+    headroom[MISSING] = per_domain[MISSING]
+    return int(np.minimum(per_domain, headroom).sum())
+
+
+def _pool(pools: dict[Any, tuple[int, Mask]], key: object, count: int, nodes: Mask) -> None:
+    before = pools.get(key)
+    pools[key] = (before[0] + count, before[1] | nodes) if before else (count, nodes)
+
+
+def _enough_room(fit: Fit, by_size: dict[Resources, tuple[int, Mask]]) -> bool:
+    """In total; and for each size, in slots, of which every member at least that large takes one."""
+    asked: Counter[str] = Counter()
+    for size, (count, _) in by_size.items():
+        asked.update({resource: amount * count for resource, amount in size})
+    usable = np.any([nodes for _, nodes in by_size.values()], axis=0)
+    if any(sum(_room(fit, resource)[usable].tolist()) < amount for resource, amount in asked.items()):
+        return False
+    for size in islice(by_size, _SIZES_COMPARED):
+        larger = [pool for other, pool in by_size.items() if all(dict(other).get(name, 0) >= n for name, n in size)]
+        usable = np.any([nodes for _, nodes in larger], axis=0)
+        if _slots(fit, size, usable).sum() < sum(count for count, _ in larger):
+            return False
+    return True
 
 
 def _room(fit: Fit, resource: str) -> NDArray[np.int64]:
     nodes = fit.world.nodes
-    return np.minimum(nodes.room(resource, fit.future), nodes.room(resource, True))
+    return np.maximum(np.minimum(nodes.room(resource, fit.future), nodes.room(resource, True)), 0)
