@@ -9,11 +9,10 @@ from pydantic_core import to_json
 
 from pipeline.snapshot.rows import FORMAT, AllocationRow, AppRow, ClaimRow, FamilyRow, Head, NodeRow, QuotaRow
 from pipeline.state import claims
-from pipeline.state.records import GONE, App, Claim, Gang, Preemption
+from pipeline.state.records import GONE, Allocation, App, Claim, Gang, Preemption
 from pipeline.state.world import World
 
 _ROWS_A_PART = 2000
-_ALLOCATION = attrgetter("ask", "app.id", "app.ours", *AllocationRow._fields[3:])
 _OPTIONAL = tuple(AllocationRow._field_defaults.values())
 _APP = attrgetter(*AppRow._fields[:-2])
 _FAMILY = attrgetter(*FamilyRow._fields)
@@ -27,7 +26,7 @@ def capture(world: World) -> Iterator[bytes]:
         "head": [_head(world)],
         "nodes": list(map(attrgetter(*NodeRow._fields), world.nodes.by_name.values())),
         "apps": [_app(app) for apps in (world.apps, world.foreign_apps) for app in apps.values()],
-        "allocations": list(map(_ALLOCATION, allocations)),
+        "allocations": list(map(_allocation, allocations)),
         "partners": [(one.id, one.partner.id, one.size) for one in allocations if one.partner],
         "gangs": [_gang(world, gang) for gang in world.gangs.values()],
         "preemptions": list(map(_preemption, world.preemptions.values())),
@@ -52,7 +51,7 @@ def _encode(tables: dict[str, Sequence[Any]]) -> Iterator[bytes]:
             if table == "allocations":
                 asks = {id(row[0]): row[0] for row in some}
                 places = {key: place for place, key in enumerate(asks)}
-                some = [(places[id(row[0])], *_without_defaults(row[1:])) for row in some]
+                some = [(places[id(row[0])], *row[1:]) for row in some]
                 yield _part("asks", list(asks.values()))
                 count += 1
             yield _part(table, some)
@@ -64,8 +63,19 @@ def _part(table: str, rows: list[Any]) -> bytes:
     return to_json({"format": FORMAT, "table": table, "rows": rows})
 
 
-def _without_defaults(row: tuple[Any, ...]) -> tuple[Any, ...]:
-    return row[: -len(_OPTIONAL)] if row[-len(_OPTIONAL) :] == _OPTIONAL else row
+def _allocation(one: Allocation) -> tuple[Any, ...]:
+    """Decisions wait for this, and spelling the fields out is several times faster than `attrgetter`."""
+    # fmt: off
+    row = (
+        one.ask, one.app.id, one.app.ours, one.id, one.arrival, one.arrived_ms, one.state, one.node_name, one.order,
+        one.requested,
+    )
+    optional = (
+        one.priority, one.originator, one.preemptible, one.may_preempt, one.told, one.expiries, one.resting, one.avoid,
+        one.gang_ref, one.extra, one.pod, one.role, one.version, one.fading, one.spared,
+    )
+    # fmt: on
+    return row if optional == _OPTIONAL else row + optional
 
 
 def _head(world: World) -> Head:

@@ -93,6 +93,7 @@ class _Builder:
             for row in found:
                 add_row(row)
         world.ledger.moves.clear()
+        world.ledger.victims.catch_up()  # Or the first event would wait for all of it.
 
     def finish(self) -> World:
         world = self.world
@@ -114,11 +115,15 @@ class _Builder:
             if app.started:
                 world.tree.mark_started(app.queue)
 
-    def _add_to_allocations(self, row: rows.AllocationRow) -> None:
-        world, ask = self.world, self._asks[row.ask]
-        app = (world.apps if row.ours else world.foreign_apps)[row.app]
-        fields: dict[str, Any] = dict(zip(row._fields[3:], row[3:], strict=True))
-        one = Allocation(app=app, ask=ask, size=ask.resources, **fields)
+    def _add_to_allocations(self, row: tuple[Any, ...]) -> None:
+        place, app_id, ours, name, arrival, arrived_ms, state, node_name, order, requested, *optional = row
+        world, ask = self.world, self._asks[place]
+        app = (world.apps if ours else world.foreign_apps)[app_id]
+        one = Allocation(name, app, ask, ask.resources, arrival, arrived_ms)
+        one.state, one.node_name, one.order, one.requested = state, node_name, order, requested
+        if optional:
+            for field, value in zip(rows.AllocationRow._field_defaults, optional, strict=True):
+                setattr(one, field, value)
         world.allocations[one.id] = app.allocations[one.id] = one
         if one.fading:
             world.ledger.update_leaving(one)

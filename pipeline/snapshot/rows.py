@@ -5,13 +5,15 @@ an array of the fields below. The named tuples from the state that appear in the
 be added to the end with a default, and any other change needs a new format and a migration.
 """
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
 
 from pipeline.constraints.ask import Ask
 from pipeline.queues.model import Submission
 from pipeline.state.backlog import Park
 from pipeline.state.outbox import Deferred
-from pipeline.state.records import GangKey, GangPhase, NodeInfo, PodInfo, Role, SeenOwner, State, Verdict
+from pipeline.state.records import NO_ROLE, GangKey, GangPhase, NodeInfo, PodInfo, Role, SeenOwner, State, Verdict
 from pipeline.state.timers import TimerKey
 from pipeline.state.world import EarlyBinding
 from schemas.events import ConfigChanged, PlacementAsked
@@ -95,10 +97,14 @@ class AllocationRow(NamedTuple):
     gang_ref: tuple[str, int] | None = None
     extra: bool = False
     pod: PodInfo | None = None
-    role: Role = Role()
+    role: Role = NO_ROLE
     version: int = 0
     fading: bool = False
     spared: bool = False
+
+
+_PlainAllocationRow = tuple[int, str, bool, str, int, int, State, str | None, int, bool]
+"""An `AllocationRow` that has all the defaults. A plain tuple is read several times faster."""
 
 
 class PartnerRow(NamedTuple):
@@ -163,7 +169,7 @@ TABLES: dict[str, Any] = {
     "nodes": NodeRow,
     "apps": AppRow,
     "asks": Ask,
-    "allocations": AllocationRow,
+    "allocations": Annotated[_PlainAllocationRow | AllocationRow, Field(union_mode="left_to_right")],
     "partners": PartnerRow,
     "gangs": GangRow,
     "preemptions": PreemptionRow,
