@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _DIALECTS = {"yarn": "YARN Capacity Scheduler", "yunikorn": "YuniKorn"}
 _WIDEST_COLUMN = 72
+_EMPTY = "the config is empty, so YuniKorn's default applies"
 
 
 def check_config(
@@ -53,7 +54,8 @@ def check_config(
     if tree:
         _show(_queue_tables(tree))
     _show(_section("Errors", [*compiled.errors, *setting_errors]))
-    _show(_section("Warnings", [*compiled.warnings, *setting_warnings]))
+    is_empty = isinstance(found.event.content, str) and not found.event.content.strip()
+    _show(_section("Warnings", [*compiled.warnings, *setting_warnings, *([_EMPTY] if is_empty else [])]))
     _show(_section("Ignored (no effect here)", [*compiled.ignored, *unknown_settings, *found.ignored]))
     if tree is None:
         raise typer.Exit(DONE_WITH_FAULTS)

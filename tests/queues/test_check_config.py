@@ -114,6 +114,11 @@ def test_a_config_map_is_found_among_other_objects(tmp_path):
     assert landing(cluster(accepted(compile_config(event.format, event.content))), "a") == "root.a"
 
 
+def test_an_empty_file_is_warned_of(check):
+    status, lines = check(b"\n")
+    assert (status, lines[-1].strip()) == (0, "the config is empty, so YuniKorn's default applies")
+
+
 def test_a_missing_file_is_one_line(tmp_path):
     result = CliRunner().invoke(command, ["check-config", str(tmp_path / "gone")])
     assert (result.exit_code, result.stderr) == (2, f"schedbus: {tmp_path / 'gone'}: No such file or directory\n")
