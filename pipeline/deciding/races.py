@@ -5,8 +5,8 @@ from pipeline.constraints.tag_rules import Asker, all_hold, tag_rules
 from pipeline.deciding.mapping import reject_app, revoke_with_gang
 from pipeline.preemption import life_cycle
 from pipeline.preemption.law import Law
-from pipeline.preemption.overdrafts import overdrafts
-from pipeline.preemption.quotas import is_enforced, overrun_of
+from pipeline.preemption.overdrafts import overdrafts, overrun_of
+from pipeline.preemption.quotas import is_enforced
 from pipeline.preemption.sparing import at_their_nodes
 from pipeline.preemption.toll import Toll
 from pipeline.state.records import CLOSED, HELD, RESERVED, WAITING, Allocation, Node, Preemption

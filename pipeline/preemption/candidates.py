@@ -1,31 +1,24 @@
-"""The lawful victims for one plan, and the nodes on which evicting them could make enough room."""
+"""The lawful victims for one plan."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pipeline.constraints.facets import Mask
 from pipeline.constraints.reading import Watch
 from pipeline.placement.fit import Fit
-from pipeline.preemption.law import ANY_PRIORITY, Law, Terms
-from pipeline.preemption.ranking import WEIGHTS, Candidate, Cost
+from pipeline.preemption.donors import Donors
+from pipeline.preemption.law import ANY_PRIORITY, Law
+from pipeline.preemption.leading import leading
+from pipeline.preemption.prospects import Prospects, Stock
+from pipeline.preemption.ranking import Candidate
 from pipeline.state.accounts import Account
 from pipeline.state.records import Allocation, Node
 from pipeline.state.victim_table import victim_kind
 from pipeline.state.world import World
 
 _SHORTLIST = 48
-_ROUNDING = 1e-9
-"""Bounds are worked out in floats, and lean this far towards keeping a node."""
-_ROUGH_WEIGHTS = np.array(WEIGHTS, np.float64)
-
-
-class Prospect(NamedTuple):
-    node: Node
-    bound: Cost
-    """No plan that only makes room on this node costs less."""
 
 
 class Candidates:
@@ -35,15 +28,15 @@ class Candidates:
         """Some list was cut, so a search that fails proves nothing."""
         self._table = world.ledger.victims
         self._table.catch_up()
+        self._donors = Donors.of(world)
         self._known: dict[Allocation, Candidate] = {}
         self._on_node: dict[Node, list[Candidate]] = {}
-        self._under: dict[tuple[Account, str], list[int]] = {}
-        self._leaves: dict[Account, Terms] = {}
+        self._under: dict[tuple[Account, str], tuple[list[int], Iterator[list[int]]]] = {}
         self._lawful = self._find_lawful()
-        self._slots = np.flatnonzero(self._lawful)
+        self._count = int(np.count_nonzero(self._lawful))
 
     def __len__(self) -> int:
-        return len(self._slots)
+        return self._count
 
     def get(self, allocation: Allocation) -> Candidate | None:
         if allocation.slot < 0 or not self._lawful[allocation.slot]:
@@ -81,9 +74,10 @@ class Candidates:
         for watch in watches:
             if watch.mark is None or not watch.wants_fewer or (tally := ledger.census.tallies.get(watch.mark)) is None:
                 continue
-            rows = set(tally.now)
-            if not (watch.anywhere and widely):
-                rows.intersection_update(nodes.facets.column(watch.topology).domain(node.row))
+            if watch.anywhere and widely:
+                rows = list(tally.now)
+            else:
+                rows = [row for row in nodes.facets.column(watch.topology).domain(node.row) if row in tally.now]
             self.truncated |= len(rows) > _SHORTLIST
             for other in sorted(map(nodes.at, rows), key=lambda one: (one is not node, one.name))[:_SHORTLIST]:
                 found |= {
@@ -91,82 +85,46 @@ class Candidates:
                 }
         return sorted(found.values())
 
-    def prospects(self, fit: Fit, among: Mask) -> Iterator[Prospect]:
-        """The nodes that could take the request, the most promising first."""
-        nodes, columns, slots = self.world.nodes, self._table.columns, self._slots
-        rows = columns.fixed["row"][slots]
-        usable = among & fit.eligible.own & fit.not_avoided() & fit.holds(None)
-        counts = np.zeros(nodes.facets.size, np.int64)
-        for resource, amount in fit.allocation.size:
-            short = float(amount) - nodes.room(resource, True).astype(np.float64)
-            lacking = usable & (nodes.room(resource, True) < amount)
-            if lacking.any():
-                sizes = columns.amount(resource)[slots]
-                largest = self._per_node(np.maximum, rows, sizes, 0)
-                short = np.where(lacking, np.maximum(short - amount * _ROUNDING, 0.5), 0) * (1 - _ROUNDING)
-                usable &= np.bincount(rows, sizes, nodes.facets.size) >= short
-                counts = np.maximum(
-                    counts, np.ceil(np.where(usable, short, 0) / np.maximum(largest, 1)).astype(np.int64)
-                )
-        ranked = np.array(nodes.ranked_rows())
-        ranked = ranked[usable[ranked]]
-        if not len(ranked):
-            return
-        kinds = self._per_node(np.minimum, rows, columns.fixed["kind"][slots], len(WEIGHTS) - 1)[ranked]
-        priorities = self._per_node(np.minimum, rows, columns.fixed["priority"][slots], ANY_PRIORITY)[ranked]
-        ages = -self._per_node(np.maximum, rows, columns.fixed["order"][slots], 0)[ranked]
-        counts = counts[ranked]
-        for at in np.lexsort((ages, priorities, kinds, counts * _ROUGH_WEIGHTS[kinds])):
-            bound = Cost(int(counts[at]) * WEIGHTS[kinds[at]], int(priorities[at]), (int(ages[at]),))
-            yield Prospect(nodes.at(ranked[at]), bound)
-
-    def _per_node(
-        self, combine: np.ufunc, rows: NDArray[np.int64], values: NDArray[np.int64], start: int
-    ) -> NDArray[np.int64]:
-        result = np.full(self.world.nodes.facets.size, start, np.int64)
-        combine.at(result, rows, values)
-        return result
+    def prospects(self, fit: Fit, among: Mask) -> Prospects:
+        most_freed = partial(self._donors.most_freed, self.law)
+        return Prospects(self.world, Stock.of(self.world, self._lawful), fit, among, most_freed)
 
     def _find_lawful(self) -> Mask:
-        columns, accounts = self._table.columns, self.world.accounts.by_number
-        numbers = columns.fixed["account"]
-        # The extra last entry is what free slots, whose number is -1, look up.
-        present = np.zeros(len(accounts) + 1, np.bool_)
-        present[numbers] = True
-        ceilings = np.full(len(present), -ANY_PRIORITY)
-        for number in np.flatnonzero(present[:-1]).tolist():
-            if (account := accounts[number]) is not None and (terms := self.law.terms(account)) is not None:
-                self._leaves[account] = terms
-                ceilings[number] = terms.max_priority
-        lawful: Mask = columns.fixed["priority"] <= ceilings[numbers]
-        if own := [app.number for app in self.law.apps if app.placed]:
-            lawful &= ~np.isin(columns.fixed["app"], own)
-        return lawful if self.law.is_yarn else lawful & self._affordable(numbers, len(present))
+        law, lawful = self.law, self._donors.lawful(self.law)
+        if own := [app.number for app in law.apps if app.placed]:
+            apps = self._table.columns.fixed["app"]
+            lawful &= apps != own[0] if len(own) == 1 else ~np.isin(apps, own)
+        # A gang may span apps, and cannot start by evicting its own members.
+        lawful[[one.slot for gang in law.gangs for one in gang.members.values() if one.slot >= 0]] = False
+        if law.required is not None:
+            lawful &= self._on_or_falling_with(self.world.nodes.by_name.get(law.required))
+        return lawful
 
-    def _affordable(self, numbers: NDArray[np.int64], length: int) -> Mask | bool:
-        """Leaves out what would, all by itself, take its nearest guaranteed queue below the guarantee."""
-        columns = self._table.columns
-        excesses = {leaf.number: terms.guards[0].excess for leaf, terms in self._leaves.items() if terms.guards}
-        largest = {name: int(columns.amount(name).max()) for name in set().union(*excesses.values())}
-        tight = {n: excess for n, excess in excesses.items() if all(excess[name] < largest[name] for name in excess)}
-        if not tight:
-            return True
-        loose = np.ones(length, np.bool_)
-        loose[list(tight)] = False
-        affordable = loose[numbers]
-        for name in largest:
-            allowance = np.full(length, -1)
-            allowance[list(tight)] = [excess.get(name, -1) for excess in tight.values()]
-            affordable |= columns.amount(name) <= allowance[numbers]
-        return affordable
+    def _on_or_falling_with(self, node: Node | None) -> Mask:
+        residents = list(node.residents.values()) if node else []
+        fellows = [one for gang in {one.gang for one in residents} if gang for one in gang.members.values()]
+        near = np.zeros(self._table.columns.size, np.bool_)
+        near[[one.slot for one in residents + fellows if one.slot >= 0]] = True
+        return near
 
-    def _ranked_under(self, account: Account, resource: str, amount: int) -> list[int]:
+    def _ranked_under(self, account: Account, resource: str, amount: int) -> Iterator[int]:
         if (account, resource) not in self._under:
-            columns, pool = self._table.columns, account.key.pool
-            leaves = [one.number for one in self._leaves if one.key.pool == pool and account.queue in one.queue.lineage]
-            sizes = columns.amount(resource)
-            slots = self._slots[np.isin(columns.fixed["account"][self._slots], leaves) & (sizes[self._slots] > 0)]
-            order, priority, kind = (columns.fixed[name][slots] for name in ("order", "priority", "kind"))
-            covers = np.minimum(sizes[slots], min(amount, ANY_PRIORITY))
-            self._under[account, resource] = slots[np.lexsort((-order, priority, -covers, kind))].tolist()
-        return self._under[account, resource]
+            self._under[account, resource] = [], self._batches_under(account, resource, amount)
+        known, batches = self._under[account, resource]
+        yield from known[:]
+        for batch in batches:
+            known += batch
+            yield from batch
+
+    def _batches_under(self, account: Account, resource: str, amount: int) -> Iterator[list[int]]:
+        columns = self._table.columns
+        sizes = columns.amount(resource)
+        under = self._donors.leaves_under(account).take(columns.fixed["account"])
+        slots = np.flatnonzero(under & self._lawful & (sizes > 0))
+        order, priority, kind = (columns.fixed[name][slots] for name in ("order", "priority", "kind"))
+        keys = kind, -np.minimum(sizes[slots], min(amount, ANY_PRIORITY)), priority, -order
+        done = 0
+        while done < len(slots):
+            ranked = leading(keys, 8 * done or 4 * _SHORTLIST)
+            yield slots[ranked[done:]].tolist()
+            done = len(ranked)

@@ -1,5 +1,8 @@
 """Brings the claims that are due before the planner, and writes the decision or why there is none."""
 
+from collections.abc import Hashable
+from typing import NamedTuple
+
 from pipeline.placement.fit import Fit
 from pipeline.placement.gang_search import GangSearch
 from pipeline.placement.limits import first_excess
@@ -14,41 +17,59 @@ from pipeline.state.world import World
 from schemas.decisions import PreemptionDeclined, Usage
 
 
+class _Refusal(NamedTuple):
+    reason: str | None
+    """None if the request needs no eviction."""
+    until: str
+    usage: Usage | None = None
+    candidates: int | None = None
+
+
 def plan_due_claims(world: World) -> None:
     agenda: Agenda[Claim] = Agenda(world, future=True)
     for claim in world.due_claims:
         members = claims.members_of(claim)
         agenda.push(claim, members[0], max(member.priority for member in members))
     world.due_claims.clear()
+    # Until a decision changes the future state, a request fares like the last of its shape and app.
+    refusals: dict[Hashable, _Refusal] = {}
     while (due := agenda.pop()) is not None:
-        _plan_claim(world, due)
-        if (preemption := due.preemption) is not None:
+        if world.settings.preemption == "shadow" and due.decisions:
+            claims.put_to_sleep(world, due, claims.UNTIL_CONFIG)
+        elif refusal := refusals.get(shape := _shape(due)) or _plan_claim(world, due):
+            refusals[shape] = refusal
+            _refuse(world, due, refusal)
+        elif (preemption := due.preemption) is not None:
+            refusals.clear()
             for allocation, node in preemption.positions() + at_their_nodes(list(preemption.victims.values())):
                 agenda.touch(allocation, node.info.partition)
 
 
-def _plan_claim(world: World, claim: Claim) -> None:
+def _shape(claim: Claim) -> Hashable:
+    one = claim.subject
+    if isinstance(one, Allocation) and one.group is not None:
+        return one.group, one.app, one.gang, one.may_preempt, claim.barred
+    return claim
+
+
+def _plan_claim(world: World, claim: Claim) -> _Refusal | None:
+    """Opens a preemption, or says why not."""
     requests = claims.members_of(claim)
-    if world.settings.preemption == "shadow" and claim.decisions:
-        claims.put_to_sleep(world, claim, claims.UNTIL_CONFIG)
-        return
     with world.ledger.trying([pair for pair in at_their_nodes(requests) if not pair[0].leaving], -1, True):
         if requests[0].leaving or _fits_the_future(world, requests):
-            _rest(world, claim, claims.UNTIL_ANY_CHANGE)
-            return
+            return _Refusal(None, claims.UNTIL_ANY_CHANGE)
         if claim.barred or not is_enabled(world) or not all(request.may_preempt for request in requests):
-            _decline(world, claim, "not_allowed", claims.UNTIL_CONFIG)
-            return
+            return _Refusal("not_allowed", claims.UNTIL_CONFIG)
         law = Law(world, requests)
         outcome = Outcome([], None, False, 0) if law.is_hopeless else plan(world, law, requests)
     if outcome.victims is None:
-        _explain(world, claim, law, outcome)
-    elif not outcome.victims:
-        _rest(world, claim, claims.UNTIL_ANY_CHANGE)
-    else:
-        by_priority = all(map(law.by_priority_alone, outcome.victims))
-        reason = "required_node" if law.required else "priority" if by_priority else "guarantee"
-        open_preemption(world, law, reason, claim, outcome)
+        return _explain(law, outcome)
+    if not outcome.victims:
+        return _Refusal(None, claims.UNTIL_ANY_CHANGE)
+    by_priority = all(map(law.by_priority_alone, outcome.victims))
+    reason = "required_node" if law.required else "priority" if by_priority else "guarantee"
+    open_preemption(world, law, reason, claim, outcome)
+    return None
 
 
 def _fits_the_future(world: World, requests: list[Allocation]) -> bool:
@@ -63,31 +84,25 @@ def _fits_the_future(world: World, requests: list[Allocation]) -> bool:
     return bool(GangSearch(world, requests, future=True).run(limited=True))
 
 
-def _explain(world: World, claim: Claim, law: Law, outcome: Outcome) -> None:
-    unowed = None if law.required else next((side for side in law.sides if not side.owed_by_another_leaf), None)
-    if unowed is None:
+def _explain(law: Law, outcome: Outcome) -> _Refusal:
+    unowed = [side for side in law.sides if side.unowed and not law.required]
+    if not unowed:
         reason = "search_budget" if outcome.cut_short else "no_victims"
-        _decline(world, claim, reason, claims.UNTIL_ANY_CHANGE, candidates=outcome.candidates)
-        return
-    until = unowed.leaf.lineage[-2:][0].path if unowed.guaranteed else claims.UNTIL_GUARANTEES_CHANGE
-    if law.by_priority or unowed.owed or len(law.sides) > 1:
+        return _Refusal(reason, claims.UNTIL_ANY_CHANGE, candidates=outcome.candidates)
+    side = min(unowed, key=lambda side: side.unowed != "no_guarantee")
+    until = side.leaf.lineage[-2:][0].path if side.guaranteed else claims.UNTIL_GUARANTEES_CHANGE
+    if law.by_priority or side.owed or len(law.sides) > 1:
         until = claims.UNTIL_ANY_CHANGE
-    if unowed.guaranteed:
-        _decline(world, claim, "over_guarantee", until, unowed.overuse)
-    else:
-        _decline(world, claim, "no_guarantee", until)
+    return _Refusal(side.unowed, until, side.overuse if side.unowed == "over_guarantee" else None)
 
 
-def _decline(
-    world: World, claim: Claim, reason: str, until: str, usage: Usage | None = None, candidates: int | None = None
-) -> None:
-    if not claim.declined:
+def _refuse(world: World, claim: Claim, refusal: _Refusal) -> None:
+    reason, until, usage, candidates = refusal
+    requests = claims.members_of(claim)
+    if reason is not None and not claim.declined:
         claim.declined = True
-        named = requests_named(claims.members_of(claim))
-        world.out.write(PreemptionDeclined, **named, reason=reason, usage=usage, candidates=candidates)
-    _rest(world, claim, until)
-
-
-def _rest(world: World, claim: Claim, until: str) -> None:
-    claim.retry_ms = world.now_ms + claims.delay_ms(world, claims.members_of(claim)[0])
+        world.out.write(
+            PreemptionDeclined, **requests_named(requests), reason=reason, usage=usage, candidates=candidates
+        )
+    claim.retry_ms = world.now_ms + claims.delay_ms(world, requests[0])
     claims.put_to_sleep(world, claim, until)

@@ -4,10 +4,11 @@ Both are judged on the queues below the two leaves' lowest common ancestor, in t
 plan. Whether a plan works is the search's business.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pipeline.preemption.overdrafts import overrun_of
 from pipeline.queues.tree import Queue
 from pipeline.state.accounts import Account
 from pipeline.state.records import Allocation
@@ -28,7 +29,8 @@ class Terms(NamedTuple):
     """On what conditions one leaf's allocations may be victims."""
 
     max_priority: int
-    guards: tuple[Guard, ...] = ()
+    guarded: tuple[Account, ...] = ()
+    """The queues on its side that have a guarantee, the nearest first."""
 
 
 @dataclass(slots=True)
@@ -41,9 +43,10 @@ class Side:
     reach: dict[Queue, int] = field(default_factory=dict)
     """The common ancestors through which they may take, and their priority as seen there."""
     owed: bool = False
-    owed_by_another_leaf: bool = False
     guaranteed: bool = False
     overuse: Usage | None = None
+    unowed: str | None = None
+    """Why it is not owed by any other leaf that there is."""
 
 
 class Law:
@@ -51,10 +54,14 @@ class Law:
         """With `quota`, there are no askers and the victims come from below that queue."""
         self.world, self.quota = world, quota
         self.apps = {asker.app for asker in askers}
+        self.gangs = {asker.gang for asker in askers if asker.gang}
         self.is_yarn = world.tree.config.dialect == "yarn"
-        self.required = len(askers) == 1 and askers[0].required_node is not None
+        self.required = askers[0].required_node if len(askers) == 1 else None
         stated = world.tree.config.priority_preemption
         self.by_priority = world.settings.priority_preemption if stated is None else stated
+        self.excesses: dict[Account, dict[str, int]] = {}
+        """An entry must be made before anything is tried, since it reads the queue's use."""
+        self._overrun = frozenset(over.resource for over in overrun_of(world, quota, True)) if quota else None
         self._terms: dict[Account, Terms | None] = {}
         self._asked: dict[tuple[Queue, str], dict[str, int]] = {}
         sides: dict[tuple[Queue, str], Side] = {}
@@ -76,8 +83,12 @@ class Law:
     def is_hopeless(self) -> bool:
         return not (self.required or self.by_priority or all(side.reach for side in self.sides))
 
+    def key(self) -> Hashable:
+        """Within one epoch of the queue tree, laws with equal keys give equal terms."""
+        sides = tuple((side.leaf, side.priority, *side.reach.items()) for side in self.sides)
+        return sides, bool(self.required), self.quota, self._overrun
+
     def terms(self, leaf: Account) -> Terms | None:
-        """Must first be asked before anything is tried, since it reads the queues' use."""
         if leaf not in self._terms:
             self._terms[leaf] = self._find_terms(leaf)
         return self._terms[leaf]
@@ -86,11 +97,16 @@ class Law:
         assert victim.node is not None
         return self.world.accounts.of(victim.app, self.world.tree.pool(victim.node.info.partition))[0]
 
-    def guards(self, victim: Allocation) -> tuple[Guard, ...]:
+    def guards(self, victim: Allocation) -> list[Guard]:
         terms = self.terms(self.leaf_of(victim))
-        return terms.guards if terms else ()
+        guarded = terms.guarded if terms else ()
+        for account in guarded:
+            if account not in self.excesses:
+                self.excesses[account] = excess_of(self.world, account)
+        return [Guard(account, self.excesses[account]) for account in guarded]
 
     def allows(self, victim: Allocation) -> bool:
+        """What policy says. Whether its queues can afford it is the toll's business."""
         terms = self.terms(self.leaf_of(victim)) if victim.app.queue else None
         return terms is not None and victim.priority <= terms.max_priority and victim.app not in self.apps
 
@@ -125,6 +141,7 @@ class Law:
     def _climb(self, side: Side) -> None:
         tree, pool = self.world.tree, side.pool
         priority, fenced = side.priority, False
+        at_forks: list[str | None] = []
         for queue in side.leaf.lineage:
             if queue.parent is None:
                 break
@@ -140,9 +157,13 @@ class Law:
                 priority = policy.priority_offset + (0 if policy.priority_fence else priority)
             if side.guaranteed and side.overuse is None:
                 side.owed = True
-                side.owed_by_another_leaf |= len(queue.parent.children) > 1 or queue.parent.parent is None
                 if not fenced:
                     side.reach[queue.parent] = priority
+            # Only where the tree forks is there another leaf. A lone leaf is judged against root.
+            if len(queue.parent.children) > 1 or not (at_forks or queue.parent.parent):
+                at_forks.append("no_guarantee" if not side.guaranteed else "over_guarantee" if side.overuse else None)
+        if None not in at_forks:
+            side.unowed = at_forks[-1] if at_forks else "no_guarantee"
 
     def usage(self, queue: Queue, pool: str, resource: str, asked: int | None = None) -> Usage:
         return Usage(
@@ -177,15 +198,20 @@ class Law:
             depth = max(depth, below)
             if not self.is_yarn:
                 ceiling = min(ceiling, _descend(side.reach[leaf.lineage[below]], leaf.lineage[:below]))
-        guards = [guard for queue in leaf.lineage[:depth] if (guard := self._guard(queue, pool))]
-        return Terms(ceiling, tuple(guards)) if all(guard.excess for guard in guards) else None
+        guarded = (self._guarded(queue, pool) for queue in leaf.lineage[:depth])
+        return Terms(ceiling, tuple(filter(None, guarded)))
 
-    def _guard(self, queue: Queue, pool: str) -> Guard | None:
-        guarantee, account = self.world.tree.guarantee(queue, pool), self.world.accounts.of_queue(queue, pool)
-        if not guarantee or account is None:
+    def _guarded(self, queue: Queue, pool: str) -> Account | None:
+        guarantee = self.world.tree.guarantee(queue, pool)
+        # A guarantee of cpu does not entitle a queue to more memory than a maximum allows.
+        if not guarantee or (self._overrun and self._overrun.isdisjoint(guarantee)):
             return None
-        excess = {name: account.amount(name, True) - amount for name, amount in guarantee.items()}
-        return Guard(account, {name: amount for name, amount in excess.items() if amount > 0})
+        return self.world.accounts.of_queue(queue, pool)
+
+
+def excess_of(world: World, account: Account) -> dict[str, int]:
+    guarantee = world.tree.guarantee(account.queue, account.key.pool or "")
+    return {name: over for name, amount in guarantee.items() if (over := account.amount(name, True) - amount) > 0}
 
 
 def _descend(priority: int, branch: tuple[Queue, ...]) -> int:

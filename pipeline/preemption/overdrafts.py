@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from pipeline.constraints.node_rules import eligible_nodes
-from pipeline.placement.fit import first_broken
+from pipeline.placement.fit import first_broken, preemptions_concerned
+from pipeline.queues.tree import Queue
 from pipeline.state.accounts import Account
 from pipeline.state.records import Allocation, Node
 from pipeline.state.world import World
@@ -44,6 +45,14 @@ def _runs(request: Allocation, future: bool) -> bool:
     return request.app.placed > (0 if future else 1)
 
 
+def overrun_of(world: World, queue: Queue, future: bool) -> list[Overdraft]:
+    account = world.accounts.of_queue(queue, "")
+    if account is None:
+        return []
+    over = {name: account.amount(name, future) - most for name, most in world.accounts.limit(account).items()}
+    return [Overdraft(account, name, amount) for name, amount in sorted(over.items()) if amount > 0]
+
+
 def works(world: World, positions: list[Position], future: bool) -> bool:
     facets = world.nodes.facets
     return (
@@ -51,3 +60,13 @@ def works(world: World, positions: list[Position], future: bool) -> bool:
         and next(overdrafts(world, positions, future), None) is None
         and first_broken(world, positions, future) is None
     )
+
+
+def first_spoilt(world: World, moved: Iterable[Allocation]) -> Position | None:
+    """A request of an open preemption whose rules are broken, now that these have been tried elsewhere or as gone."""
+    if world.ruled:
+        marks = [mark for one in moved for mark in world.ledger.marks_of(one)]
+        for other in preemptions_concerned(world, marks):
+            if broken := first_broken(world, other.positions(), True):
+                return broken
+    return None

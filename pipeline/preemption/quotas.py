@@ -2,20 +2,12 @@
 
 from pipeline.preemption.law import Law
 from pipeline.preemption.life_cycle import end, is_enabled, open_preemption
-from pipeline.preemption.overdrafts import Overdraft
+from pipeline.preemption.overdrafts import overrun_of
 from pipeline.preemption.planner import plan
 from pipeline.queues.tree import Queue
 from pipeline.state.timers import Timer
 from pipeline.state.world import Overrun, World
 from schemas.decisions import PreemptionDeclined, Usage
-
-
-def overrun_of(world: World, queue: Queue, future: bool) -> list[Overdraft]:
-    account = world.accounts.of_queue(queue, "")
-    if account is None:
-        return []
-    over = {name: account.amount(name, future) - most for name, most in world.accounts.limit(account).items()}
-    return [Overdraft(account, name, amount) for name, amount in sorted(over.items()) if amount > 0]
 
 
 def is_enforced(world: World, queue: Queue | None) -> bool:

@@ -53,6 +53,13 @@ def cost_of(victims: Sequence[Candidate]) -> Cost:
     )
 
 
+def outranks(one: Candidate, other: Candidate) -> bool:
+    """Is every plan better with the one than with the other?"""
+    if one.kind != other.kind:
+        return one.kind < other.kind
+    return one.priority <= other.priority and one.age < other.age
+
+
 def fewest_to_cover(sizes: Iterable[int], amount: int) -> int | None:
     count = 0
     for size in sorted(sizes, reverse=True):

@@ -2,7 +2,7 @@
 
 from pipeline.placement.fit import first_broken
 from pipeline.placement.gang_search import GangSearch
-from pipeline.preemption.overdrafts import Position, Short
+from pipeline.preemption.overdrafts import Position, Short, first_spoilt
 from pipeline.state.records import RESERVED, Allocation, Gang
 from pipeline.state.world import World
 
@@ -10,7 +10,8 @@ _MOVED_TOGETHER = 16
 
 
 def standing_members(gang: Gang) -> list[Allocation]:
-    members = [member for member in gang.members.values() if member.node is not None and not member.leaving]
+    """Those that the future state has in place."""
+    members = [member for member in gang.members.values() if member.promised or (member.node and not member.leaving)]
     return sorted(members, key=lambda member: member.order)
 
 
@@ -30,28 +31,57 @@ def at_their_nodes(allocations: list[Allocation]) -> list[Position]:
     return [(one, one.node) for one in allocations if one.node is not None]
 
 
-def without(world: World, positions: list[Position], unit: list[Allocation], short: Short) -> list[Position] | None:
+class Seating:
+    """Where a plan puts its requests, indexed so that a victim is weighed against the few that it concerns."""
+
+    def __init__(self, positions: list[Position]) -> None:
+        self.positions = positions
+        self.samples = list({(one.app, one.ask): (one, node) for one, node in positions}.values())
+        """One request of each app and ask shows whether a limit is broken."""
+        self._by_node: dict[Node | None, list[Position]] = {}
+        for position in positions:
+            self._by_node.setdefault(position[1], []).append(position)
+
+    def near(self, victims: list[Allocation]) -> list[Position]:
+        if len(self.positions) <= _MOVED_TOGETHER:
+            return self.positions
+        nodes = dict.fromkeys(victim.node for victim in victims)
+        return [position for node in nodes for position in self._by_node.get(node, ())]
+
+
+def without(world: World, seating: Seating, unit: list[Allocation], short: Short) -> list[Position] | None:
     """Where the requests go if this unit stays, or None if they need it gone. The whole plan must be charged."""
-    ledger = world.ledger
-    nodes = {victim.node for victim in unit}
-    few = len(positions) <= _MOVED_TOGETHER
-    near = [position for position in positions if few or position[1] in nodes]
+    ledger, positions, near = world.ledger, seating.positions, seating.near(unit)
     with ledger.trying(at_their_nodes(unit), 1, True):
         if not any(short(near)):
-            # One request of each app shows whether a limit is broken.
-            others = list({(one.app, one.ask): (one, node) for one, node in positions}.values())
             marked = any(ledger.marks_of(victim) for victim in unit)
-            if not any(short(others)) and not (marked and first_broken(world, positions, True)):
+            if not any(short(seating.samples)) and not (marked and _breaks_a_rule(world, positions, unit)):
                 return positions
         if not near or near[0][0].state is RESERVED:
             return None
+        if len(near) < len(positions):
+            near = _to_move(near, short)
         with ledger.trying(near, -1, True):
             moved = GangSearch(world, [one for one, _ in near], future=True, may_borrow=False).run(limited=True)
             if not moved:
                 return None
             rearranged = list((dict(positions) | dict(moved)).items())
             with ledger.trying(moved, 1, True):
-                return None if any(short(rearranged)) or first_broken(world, rearranged, True) else rearranged
+                return None if any(short(rearranged)) or _breaks_a_rule(world, rearranged, unit) else rearranged
+
+
+def _to_move(near: list[Position], short: Short) -> list[Position]:
+    """Of a large gang's equal members, no more than make up for what is short. If none do, all of them."""
+    if len({(one.app, one.ask, node) for one, node in near}) == 1:
+        size = dict(near[0][0].size)
+        needed = max((-(-over.amount // size.get(over.resource, 1)) for over in short(near[:1])), default=0)
+        return near[:needed] or near
+    return near
+
+
+def _breaks_a_rule(world: World, positions: list[Position], staying: list[Allocation]) -> bool:
+    moved = [*staying, *(request for request, _ in positions)]
+    return bool(first_broken(world, positions, True) or first_spoilt(world, moved))
 
 
 def trim(
@@ -66,14 +96,17 @@ def trim(
 
     charge(positions, 1)
     charge(at_their_nodes(victims), -1)
+    seating = first_seating = Seating(positions)
     for unit in reversed(sparable_units(victims)):
-        if (rearranged := without(world, positions, unit, short)) is not None:
+        if (rearranged := without(world, seating, unit, short)) is not None:
             charge(at_their_nodes(unit), 1)
             if rearranged is not positions:
                 charge(positions, -1)
                 charge(positions := rearranged, 1)
+                seating = Seating(positions)
             for victim in unit:
                 del needed[victim]
     charge(at_their_nodes(list(needed)), 1)
     charge(positions, -1)
-    return positions, list(needed)
+    # Requests that have moved may have left a victim needless that was weighed before.
+    return (positions, list(needed)) if seating is first_seating else trim(world, positions, list(needed), short)

@@ -4,14 +4,15 @@ The search charges its trial to the future state. It takes whatever is still sho
 and gives up a branch that cannot beat the best plan so far.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 
-from pipeline.placement.fit import first_broken, preemptions_concerned, watches_for
+from pipeline.placement.fit import first_broken, watches_for
 from pipeline.preemption.candidates import Candidates
-from pipeline.preemption.overdrafts import Position, Short, overdrafts
-from pipeline.preemption.ranking import Candidate, Plan, Shortfall, cost_of, fewest_to_cover, may_beat
-from pipeline.preemption.sparing import sparable_units, standing_members, without
+from pipeline.preemption.overdrafts import Position, Short, first_spoilt, overdrafts
+from pipeline.preemption.ranking import Candidate, Plan, Shortfall, cost_of, fewest_to_cover, may_beat, outranks
+from pipeline.preemption.sparing import Seating, sparable_units, standing_members, without
 from pipeline.preemption.toll import Toll
 from pipeline.state.records import Allocation, Node
 from pipeline.state.world import World
@@ -25,6 +26,8 @@ class VictimSearch:
     def __init__(self, world: World, candidates: Candidates, steps: int, exact: bool) -> None:
         self.world, self.candidates, self.law = world, candidates, candidates.law
         self.steps_left, self.exact = steps, exact
+        self.floor = 0
+        """Until there is a plan, this many steps are kept back for other nodes."""
         self.cut_short = False
         self.best: Plan | None = None
         self.positions: list[Position] = []
@@ -51,8 +54,9 @@ class VictimSearch:
 
     def spend(self) -> bool:
         self.steps_left -= 1
-        self.cut_short |= self.steps_left < 0
-        return self.steps_left >= 0
+        spent = self.steps_left < (0 if self.best else self.floor)
+        self.cut_short |= spent
+        return not spent
 
     def search(self, relaxed: bool = False, depth: int = 0) -> bool:
         """Records better plans. When `relaxed` it minds only room and limits, and says if there could be one."""
@@ -68,7 +72,7 @@ class VictimSearch:
             options = _ranked(min(shortfalls, key=lambda shortfall: len(shortfall.helpers)), shortfalls)
         elif relaxed:
             return True
-        elif broken := first_broken(self.world, self.positions, True):
+        elif broken := self.first_broken():
             options = self._blockers(broken, widely=True)
         else:
             self.offer()
@@ -77,7 +81,15 @@ class VictimSearch:
 
     def _branch(self, options: list[Candidate], relaxed: bool, depth: int) -> bool:
         searched, found = [], False
+        tried: dict[Hashable, list[Candidate]] = {}
         for option in options:
+            # Whatever could be done with this one was done better with its like.
+            likes = tried.setdefault(self._likeness(option.allocation), [])
+            if any(outranks(like, option) for like in likes):
+                searched.append(option.allocation)
+                self._passed_over.add(option.allocation)
+                continue
+            likes.append(option)
             before = len(self.chosen)
             found = self._take(option) and self.search(relaxed, depth + 1)
             self.put_back_to(before)
@@ -87,6 +99,17 @@ class VictimSearch:
                 break
         self._passed_over.difference_update(searched)
         return found
+
+    def _likeness(self, victim: Allocation) -> Hashable:
+        """Equal for victims whose going changes the state alike."""
+        assert victim.node is not None
+        accounts = victim.app.accounts[self.world.tree.pool(victim.node.info.partition)]
+        return victim if victim.gang else (victim.node, victim.size, accounts, *self.world.ledger.marks_of(victim))
+
+    def first_broken(self) -> Position | None:
+        """One of the requests, or else of an open preemption, whose rules the present trial breaks."""
+        moved = chain((one.allocation for one in self.chosen), (request for request, _ in self.positions))
+        return first_broken(self.world, self.positions, True) or first_spoilt(self.world, moved)
 
     def cover_greedily(self, positions: list[Position], broken: Callable[[], Position | None]) -> bool:
         """Takes victims in order of preference until these positions work. On failure it has taken none."""
@@ -110,11 +133,12 @@ class VictimSearch:
     def offer(self) -> None:
         """Keeps the present trial, which works, if it is lawful and the best so far."""
         victims = [one.allocation for one in self.chosen]
-        if not self.law.keeps_leaves_within(victims) or self.spoils_others(victims):
+        if not self.law.keeps_leaves_within(victims):
             return
+        seating = Seating(self.positions)
         # Only here can a needless victim make a plan lawful, so that the best plan would be a wasteful one.
         if self.law.bounds_leaves_of(victims) and any(
-            without(self.world, self.positions, unit, self.short) is not None for unit in sparable_units(victims)
+            without(self.world, seating, unit, self.short) is not None for unit in sparable_units(victims)
         ):
             return
         cost = cost_of(self.chosen)
@@ -122,14 +146,6 @@ class VictimSearch:
             if self.best is None and not self.exact:
                 self.steps_left = min(self.steps_left, _STEPS_TO_IMPROVE)
             self.best = Plan(list(self.positions), list(self.chosen), cost)
-
-    def spoils_others(self, victims: list[Allocation]) -> bool:
-        world = self.world
-        if not world.ruled:
-            return False
-        moved = [*victims, *(request for request, _ in self.positions)]
-        marks = [mark for one in moved for mark in world.ledger.marks_of(one)]
-        return any(first_broken(world, other.positions(), True) for other in preemptions_concerned(world, marks))
 
     def put_back_to(self, count: int) -> None:
         while len(self.chosen) > count:
@@ -141,7 +157,7 @@ class VictimSearch:
 
     def _finish_greedily(self) -> bool:
         before = len(self.chosen)
-        if self.cover_greedily(self.positions, lambda: first_broken(self.world, self.positions, True)):
+        if self.cover_greedily(self.positions, self.first_broken):
             self.offer()
         self.steps_left -= _DEEPEST + len(self.chosen) - before
         self.put_back_to(before)

@@ -1,5 +1,7 @@
 """Every allocation that could be a victim, as columns from which the planner bounds all nodes at once."""
 
+from typing import Any
+
 import numpy as np
 
 from pipeline.state.accounts import Accounts
@@ -36,11 +38,16 @@ class VictimTable:
         self.changed: set[Allocation] = set()
         self.columns = Columns(_FIELDS)
         self.by_slot: dict[int, Allocation] = {}
+        self.changed_rows: set[int] = set()
+        """The nodes whose allocations have changed here since the planner last summed them up."""
+        self.kept: dict[type, Any] = {}
+        """What the planner keeps from plan to plan to save time. A snapshot does without it."""
         self._accounts = accounts
 
     def catch_up(self) -> None:
         columns, by_slot, pool = self.columns, self.by_slot, self._accounts.tree.pool
         stale = [allocation.slot for allocation in self.changed if allocation.slot >= 0]
+        self.changed_rows.update(columns.fixed["row"][stale].tolist())
         columns.give_back(stale)
         for slot in stale:
             by_slot.pop(slot).slot = -1
@@ -58,6 +65,7 @@ class VictimTable:
         if slots:
             for name, values in zip(_FIELDS, np.array(rows, np.int64).T, strict=True):
                 columns.fixed[name][slots] = values
+            self.changed_rows.update(columns.fixed["row"][slots].tolist())
         for size, sized in by_size.items():
             for resource, amount in size:
                 columns.amount(resource)[sized] = amount

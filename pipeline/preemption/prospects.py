@@ -1,0 +1,166 @@
+"""Bounds, for all nodes at once, what it would cost to make room for a request, and lists the nodes by that."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.constraints.facets import Mask
+from pipeline.placement.fit import Fit
+from pipeline.preemption.law import ANY_PRIORITY
+from pipeline.preemption.leading import leading
+from pipeline.preemption.ranking import WEIGHTS, Cost
+from pipeline.state.records import Node
+from pipeline.state.world import World
+
+Numbers = NDArray[np.int64]
+MostFreed = Callable[[NDArray[np.intp], str], NDArray[np.float64]]
+"""By node, no more of a resource than this may be taken from these slots."""
+_ROUNDING = 1e-9
+"""Bounds are worked out in floats, and lean this far towards keeping a node."""
+_ROUGH_WEIGHTS = np.array(WEIGHTS, np.float64)
+_EXTREMES: dict[str, tuple[np.ufunc, int]] = {
+    "kind": (np.minimum, len(WEIGHTS) - 1),
+    "priority": (np.minimum, ANY_PRIORITY),
+    "order": (np.maximum, 0),
+}
+
+
+class Prospect(NamedTuple):
+    node: Node
+    bound: Cost
+    """No plan that puts the request on this node costs less."""
+
+
+class Stock:
+    """What the candidates on each node add up to. It is kept from plan to plan, and redone only where they changed."""
+
+    def __init__(self, world: World) -> None:
+        self._table, self.rows = world.ledger.victims, world.nodes.facets.size
+        self.lawful = np.zeros(self._table.columns.size, np.bool_)
+        self.extremes = {name: np.full(self.rows, start, np.int64) for name, (_, start) in _EXTREMES.items()}
+        self._amounts: dict[str, tuple[NDArray[np.float64], Numbers]] = {}
+
+    @staticmethod
+    def of(world: World, lawful: Mask) -> "Stock":
+        kept: Stock | None = world.ledger.victims.kept.get(Stock)
+        if kept is None or (kept.rows, len(kept.lawful)) != (world.nodes.facets.size, len(lawful)):
+            kept = world.ledger.victims.kept[Stock] = Stock(world)
+        kept._catch_up(lawful)
+        return kept
+
+    def amounts(self, resource: str) -> tuple[NDArray[np.float64], Numbers]:
+        """Each node's total, and its largest single amount."""
+        if resource not in self._amounts:
+            self._amounts[resource] = np.zeros(self.rows), np.zeros(self.rows, np.int64)
+            self._add_amounts(resource, np.flatnonzero(self.lawful))
+        return self._amounts[resource]
+
+    def slots_on(self, rows: Numbers) -> NDArray[np.intp]:
+        nodes = np.zeros(self.rows, np.bool_)
+        nodes[rows] = True
+        return np.flatnonzero(nodes.take(self._table.columns.fixed["row"]) & self.lawful)
+
+    def _catch_up(self, lawful: Mask) -> None:
+        fixed, stale = self._table.columns.fixed, np.zeros(self.rows, np.bool_)
+        stale[list(self._table.changed_rows)] = True
+        stale[fixed["row"][lawful != self.lawful]] = True
+        self._table.changed_rows.clear()
+        self.lawful = lawful
+        if not stale.any():
+            return
+        slots = self.slots_on(np.flatnonzero(stale))
+        rows = fixed["row"][slots]
+        for name, (combine, start) in _EXTREMES.items():
+            self.extremes[name][stale] = start
+            combine.at(self.extremes[name], rows, fixed[name][slots])
+        for resource, (total, largest) in self._amounts.items():
+            total[stale] = largest[stale] = 0
+            self._add_amounts(resource, slots)
+
+    def _add_amounts(self, resource: str, slots: NDArray[np.intp]) -> None:
+        total, largest = self._amounts[resource]
+        rows, sizes = self._table.columns.fixed["row"][slots], self._table.columns.amount(resource)[slots]
+        total += np.bincount(rows, sizes, self.rows)
+        np.maximum.at(largest, rows, sizes)
+
+
+class Prospects:
+    """The nodes that could take one request, if enough of their candidates went."""
+
+    def __init__(self, world: World, stock: Stock, fit: Fit, among: Mask, most_freed: MostFreed) -> None:
+        self._most_freed = most_freed
+        self._world, self._stock, self._size = world, stock, fit.allocation.size
+        self._short: dict[str, NDArray[np.float64]] = {}
+        usable = among & fit.eligible.own & fit.not_avoided() & fit.holds(None)
+        counts = np.zeros(stock.rows)
+        for resource, amount in fit.allocation.size:
+            room = world.nodes.room(resource, True)
+            if (lacking := usable & (room < amount)).any():
+                total, largest = stock.amounts(resource)
+                short = np.maximum(amount * (1 - _ROUNDING) - room, 0.5) * (1 - _ROUNDING) * lacking
+                usable &= total >= short
+                counts = np.maximum(counts, np.ceil(short / np.maximum(largest, 1)))
+                self._short[resource] = short
+        ranked = np.array(world.nodes.ranked_rows())
+        self._rows = ranked[usable[ranked]]
+        self._counts = counts[self._rows].astype(np.int64)
+        self._kinds, self._priorities, orders = (stock.extremes[name][self._rows] for name in _EXTREMES)
+        self._ages = -orders
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def places(self) -> float:
+        """No more such requests than this could fit, even if every candidate went."""
+        most = np.full(len(self), np.inf)
+        for resource, amount in self._size:
+            room = self._world.nodes.room(resource, True)[self._rows]
+            freed = self._stock.amounts(resource)[0][self._rows]
+            most = np.minimum(most, np.floor((room + freed * (1 + _ROUNDING)) / amount * (1 + _ROUNDING)))
+        return float(np.maximum(most, 0).sum())
+
+    def best_first(self, rough: int) -> Iterator[Prospect]:
+        """The first few by their rough bounds, which usually settle the matter, then the rest by sharper ones."""
+        first = leading(self._keys(), rough) if rough else np.zeros(0, np.intp)
+        yield from map(self._prospect, first.tolist())
+        if len(first) < len(self._rows):
+            self._sharpen()
+            order = np.lexsort(self._keys()[::-1])
+            yield from map(self._prospect, order[~np.isin(order, first) & self._affordable()[order]].tolist())
+
+    def _keys(self) -> list[NDArray[Any]]:
+        return [self._counts * _ROUGH_WEIGHTS[self._kinds], self._kinds, self._priorities, self._ages]
+
+    def _prospect(self, at: int) -> Prospect:
+        weight = int(self._counts[at]) * WEIGHTS[self._kinds[at]]
+        bound = Cost(weight, int(self._priorities[at]), (int(self._ages[at]),))
+        return Prospect(self._world.nodes.at(self._rows[at]), bound)
+
+    def _affordable(self) -> Mask:
+        """False where it takes several victims, and their queues are not that far above their guarantees."""
+        several = self._counts > 1
+        affordable = np.ones(len(self), np.bool_)
+        if several.any():
+            slots = self._stock.slots_on(self._rows[several])
+            for resource, short in self._short.items():
+                affordable &= ~several | (self._most_freed(slots, resource) >= short)[self._rows]
+        return affordable
+
+    def _sharpen(self) -> None:
+        """Where one victim seemed enough, finds the best one that is. If none is, it takes two."""
+        columns, size = self._world.ledger.victims.columns, self._stock.rows
+        slots = self._stock.slots_on(self._rows[self._counts == 1])
+        for resource, short in self._short.items():
+            slots = slots[columns.amount(resource)[slots] >= short[columns.fixed["row"][slots]]]
+        best = {}
+        for name, (combine, start) in _EXTREMES.items():
+            rows, values = columns.fixed["row"][slots], columns.fixed[name][slots]
+            extreme = np.full(size, start, np.int64)
+            combine.at(extreme, rows, values)
+            slots, best[name] = slots[values == extreme[rows]], extreme[self._rows]
+        alone = (best["order"] > 0) & (best["kind"] == self._kinds)
+        self._priorities = np.where(alone, best["priority"], self._priorities)
+        self._ages = np.where(alone, -best["order"], self._ages)
+        self._counts += (self._counts == 1) & (best["order"] == 0)
