@@ -11,7 +11,7 @@ from pipeline.deciding import upgrades
 from pipeline.deciding.alarms import fire_due_timers
 from pipeline.deciding.loop import decide
 from pipeline.facts import allocations, apps, configs, nodes, pods, syncs
-from pipeline.facts.forgetting import forget_old, is_overfull
+from pipeline.facts.forgetting import forget_old
 from pipeline.snapshot.capture import capture
 from pipeline.snapshot.restore import restore
 from pipeline.state.world import World
@@ -38,7 +38,7 @@ class Engine:
 
     @property
     def clock_ms(self) -> int:
-        return self.world.out.clock_ms
+        return self.world.now_ms
 
     @property
     def position(self) -> int:
@@ -53,14 +53,15 @@ class Engine:
         world = self.world
         out = world.out
         out.position += 1
-        if event.time is not None and event.time > out.clock_ms:
-            out.clock_ms = event.time
+        if (time_ms := event.time) is not None and time_ms > world.now_ms:
+            world.set_clock(time_ms)
             if world.syncs:
                 syncs.abandon_overdue(world)
-            if not world.syncs and (world.everything_changed or self._something_is_due()):
+            is_due = world.timers.quiet_until_ms <= time_ms or world.forget_ms <= time_ms
+            if (is_due or world.everything_changed) and not world.syncs:
                 self._settle()
         _HANDLERS[event.type](world, event)
-        if is_overfull(world):
+        if world.overfull:
             forget_old(world)
         if world.syncs:
             world.ledger.moves.clear()  # The end of a sync wakes everything.
@@ -110,19 +111,15 @@ class Engine:
         engine.world = restore(parts)
         return engine
 
-    def _something_is_due(self) -> bool:
-        world = self.world
-        heap = world.timers.heap
-        return world.forget_ms <= world.now_ms or bool(heap and heap[0][0] <= world.now_ms)
-
     def _settle(self) -> None:
         world = self.world
-        if self._something_is_due():
-            if world.forget_ms <= world.now_ms:
-                forget_old(world)
+        now_ms, timers = world.now_ms, world.timers
+        if world.forget_ms <= now_ms:
+            forget_old(world)
+        if timers.quiet_until_ms <= now_ms:
             fire_due_timers(world)
         decide(world)
-        while self._something_is_due() and fire_due_timers(world):
+        while timers.quiet_until_ms <= now_ms and fire_due_timers(world):
             decide(world)
 
     def _tidy(self) -> None:

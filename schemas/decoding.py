@@ -1,7 +1,6 @@
 """From one record's bytes to an event. Whatever is wrong with them gives a `BadRecord`, never an exception."""
 
 import re
-from functools import cache
 from itertools import accumulate, islice
 from typing import Annotated, Any
 
@@ -12,6 +11,7 @@ from schemas.events import BadRecord, Event, Source
 from schemas.limits import MAX_EVENT_BYTES, MAX_NAME_LENGTH, MAX_NESTING, MAX_RAW_BYTES
 from schemas.times import parse_time
 
+_EVENTS = TypeAdapter[Event](Annotated[Event, Field(discriminator="type")]).validator
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)  # An open string matches too, or the search is quadratic.
 _STRING_OR_BRACKETS = re.compile(_STRING.pattern + rb"|([\[{]++)|([\]}]++)")
 _TOKENS_READ = 100_000
@@ -32,7 +32,7 @@ def decode_event(raw: bytes) -> Event:
     if len(raw) > 2 * MAX_NESTING and nested_too_deep(raw):
         return bad_record("too_deep", _TOO_DEEP, raw)
     try:
-        event: Event = _validator().validate_json(raw)
+        event: Event = _EVENTS.validate_json(raw)
     except ValidationError as error:
         return _second_look(raw, error)
     return event
@@ -87,11 +87,6 @@ def describe(error: ValidationError, skip: int = 0) -> list[str]:
     return lines
 
 
-@cache
-def _validator() -> Any:
-    return TypeAdapter(Annotated[Event, Field(discriminator="type")]).validator
-
-
 def _second_look(raw: bytes, error: ValidationError) -> Event:
     try:
         value = from_json(raw)
@@ -104,7 +99,7 @@ def _second_look(raw: bytes, error: ValidationError) -> Event:
     if "kind" in value and ("type" not in value or "metadata" in value):
         stamp = {key: value[key] for key in ("cluster", "time") if key in value}
         try:
-            event: Event = _validator().validate_python({"type": "MODIFIED", "object": value, **stamp})
+            event: Event = _EVENTS.validate_python({"type": "MODIFIED", "object": value, **stamp})
         except ValidationError as bare_error:
             error = bare_error
         else:

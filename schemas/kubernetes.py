@@ -1,12 +1,14 @@
 """Pods, Nodes and ConfigMaps as the API server sends them, cut down to the fields that the engine reads.
 
 What is not declared here is dropped on reading, so it never reaches the journal: no `env`, no foreign annotation.
+The small parts that a pod has many of are typed dicts, which cost a third of a model to build.
 """
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
+from typing_extensions import TypedDict
 
 from schemas.names import Name, Priority, Text
 from schemas.quantities import Quantities
@@ -124,18 +126,18 @@ class SpreadConstraint(Part):
     node_taints_policy: Literal["Honor", "Ignore"] | None = None
 
 
-class Toleration(Part):
-    key: Text | None = None
-    operator: Text | None = None
-    value: Text | None = None
-    effect: Text | None = None
+class Toleration(TypedDict, total=False):
+    key: Text | None
+    operator: Text | None
+    value: Text | None
+    effect: Text | None
 
 
-class Port(Part):
-    container_port: int | None = None
-    host_port: int | None = None
-    host_ip: Text | None = Field(None, alias="hostIP")
-    protocol: Text | None = None
+class Port(TypedDict, total=False):
+    containerPort: int | None
+    hostPort: int | None
+    hostIP: Text | None
+    protocol: Text | None
 
 
 class ResourceRequirements(Part):
@@ -150,17 +152,17 @@ class Container(Part):
     restart_policy: Text | None = None
 
 
-class Volume(Part):
+class Volume(TypedDict, total=False):
     """The kinds of volume that can tie a pod to some nodes."""
 
-    persistent_volume_claim: Present | None = None
-    ephemeral: Present | None = None
-    csi: Present | None = None
-    aws_elastic_block_store: Present | None = None
-    azure_disk: Present | None = None
-    gce_persistent_disk: Present | None = None
-    iscsi: Present | None = None
-    rbd: Present | None = None
+    persistentVolumeClaim: Present | None
+    ephemeral: Present | None
+    csi: Present | None
+    awsElasticBlockStore: Present | None
+    azureDisk: Present | None
+    gcePersistentDisk: Present | None
+    iscsi: Present | None
+    rbd: Present | None
 
 
 class PodSpec(Part):
@@ -183,10 +185,10 @@ class PodSpec(Part):
     resource_claims: list[Present] | None = None
 
 
-class Condition(Part):
-    type: Text | None = None
-    status: Text | bool | None = None
-    reason: Text | None = None
+class Condition(TypedDict, total=False):
+    type: Text | None
+    status: Text | bool | None
+    reason: Text | None
 
 
 class ContainerStatus(Part):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
@@ -21,6 +21,7 @@ _SUFFIXES: dict[str | None, Fraction] = {
     **{suffix: Fraction(1000**power) for power, suffix in enumerate("kMGTPE", 1)},
     **{f"{suffix}i": Fraction(1024**power) for power, suffix in enumerate("KMGTPE", 1)},
 }
+_MAPPINGS = (dict, Mapping)  # The first is far quicker to test for.
 _LONGEST_QUANTITY = 100
 _LARGEST_EXPONENT = 200
 
@@ -57,16 +58,18 @@ def format_quantity(resource: str, amount: int) -> str:
 
 
 def parse_resources(stated: object) -> Resources:
-    if not isinstance(stated, Mapping):
+    if not isinstance(stated, _MAPPINGS):
         raise ValueError('must be an object of quantities, such as {"cpu": "500m"}')
-    # The values go in as text, so that the cache does not take true for 1.
-    return _parse_amounts(tuple(stated), tuple(map(str, stated.values())))
+    try:
+        return _parse_amounts(*stated, *stated.values())
+    except TypeError:  # A list or an object, which the cache cannot hold. It is no quantity either.
+        return _parse_amounts(*stated, *map(str, stated.values()))
 
 
-@lru_cache(maxsize=4096)
-def _parse_amounts(names: tuple[Any, ...], values: tuple[str, ...]) -> Resources:
+@lru_cache(maxsize=4096, typed=True)  # Typed, or true would be taken for 1.
+def _parse_amounts(*names_then_values: object) -> Resources:
     amounts: dict[str, int] = {}
-    for stated, value in zip(names, values, strict=True):
+    for stated, value in zip(names_then_values, names_then_values[len(names_then_values) // 2 :], strict=False):
         if not isinstance(stated, str) or not 0 < len(stated) <= MAX_NAME_LENGTH:
             raise ValueError(f"a resource name must have 1 to {MAX_NAME_LENGTH} characters")
         name = resource_name(stated)

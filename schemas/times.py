@@ -19,6 +19,7 @@ _DURATION_PART = re.compile(r"([0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})(ns|u
 _UNIT_MS = {"ns": Fraction(1, 10**6), "us": Fraction(1, 1000), "µs": Fraction(1, 1000)} | {
     unit: Fraction(length) for unit, length in (("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000))
 }
+_FRACTIONS = [f".{count:03}Z" for count in range(1000)]
 _LONGEST_DURATION_MS = 100 * 365 * 24 * 3_600_000
 
 
@@ -50,7 +51,7 @@ def _parse_time_text(text: str) -> int:
 
 def format_time(time_ms: int) -> str:
     """Always to the millisecond and in UTC, so that times sort as text."""
-    return f"{_format_second(time_ms // 1000)}.{time_ms % 1000:03}Z"
+    return _format_second(time_ms // 1000) + _FRACTIONS[time_ms % 1000]
 
 
 @lru_cache(maxsize=64)

@@ -36,16 +36,9 @@ class JsonReader:
     def __iter__(self) -> Iterator[Entry]:
         cursor = self._cursor
         while True:
-            # The fast path: an event alone on its line. Any other line is left, untouched, to the general one.
+            yield from self._read_plain_lines()
             text, start = cursor.text, cursor.position
-            while (end := text.find("\n", start)) > start + 2 and not text.startswith('{"topic"', start):
-                event = decode_event(raw := text[start:end].encode("latin-1"))
-                if type(event) is not WatchEvent and (type(event) is BadRecord or b'"specversion"' in raw):
-                    break
-                start = cursor.position = end + 1
-                cursor.line += 1
-                yield False, event
-            if end < 0 and len(text) - start < _WRAPPER_BYTES and cursor.read_more():
+            if len(text) - start < _WRAPPER_BYTES and text.find("\n", start) < 0 and cursor.read_more():
                 continue
             if not cursor.next_character():
                 break
@@ -54,6 +47,23 @@ class JsonReader:
                 cursor.take(cursor.position + gap.end())
         if cursor.damage:
             yield self._bad(_NOT_CLOSED, b"", cursor.line)
+
+    def _read_plain_lines(self) -> list[Entry]:
+        """The fast path: events alone on their lines. Any other line is left, untouched, to the general one.
+
+        All that have been read are decoded in one go, which is far kinder to the processor's caches than one by one.
+        """
+        cursor, entries = self._cursor, []
+        text, start = cursor.text, cursor.position
+        while (end := text.find("\n", start)) > start + 2 and not text.startswith('{"topic"', start):
+            event = decode_event(raw := text[start:end].encode("latin-1"))
+            if type(event) is not WatchEvent and (type(event) is BadRecord or b'"specversion"' in raw):
+                break
+            start = end + 1
+            entries.append((False, event))
+        cursor.position = start
+        cursor.line += len(entries)
+        return entries
 
     def _read_value(self) -> Iterable[Entry]:
         cursor = self._cursor

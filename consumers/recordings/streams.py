@@ -10,7 +10,7 @@ from itertools import chain
 from consumers.recordings.errors import DamagedStreamError, RecordingError
 
 STANDARD_INPUT = "-"
-_CHUNK_BYTES = 64 * 1024
+_CHUNK_BYTES = 256 * 1024
 _MAGIC_BYTES = 8
 _GZIP = b"\x1f\x8b"
 _PACKED = {

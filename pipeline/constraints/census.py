@@ -92,17 +92,22 @@ class Census:
         self.repellers: MatchIndex[PodTerm] = MatchIndex()
         self._selectors: MatchIndex[Mark] = MatchIndex()
         self._pods_by_label: dict[Label | None, set[PodIdentity]] = {}
+        self._unindexed: set[PodIdentity] = set()
+        """Pods are indexed by label only once a new selector needs it, which many never see."""
         self._selector_limit = _SELECTORS_KEPT
 
     def marks_of(self, ask: Ask, app: str, app_tags: tuple[str, ...]) -> list[Mark]:
         marks: list[Mark] = []
         for tag in ask.tags:
             marks += (tag_mark(app, tag), tag_mark(None, tag))
-            marks += (app_tag_mark(app_tag, tag) for app_tag in app_tags)
+            for app_tag in app_tags:
+                marks.append(app_tag_mark(app_tag, tag))
         if (pod := ask.pod) is not None:
             marks.append(("pod", pod.identity))
-            marks += self._selectors.matching(pod.identity)
-            marks += map(repels_mark, pod.anti_affinity)
+            if self._selectors.entries:
+                marks += self._selectors.matching(pod.identity)
+            for term in pod.anti_affinity:
+                marks.append(repels_mark(term))
             for protocol, port, address in pod.ports:
                 marks += (port_mark(protocol, port, address), port_mark(protocol, port, None))
         return marks
@@ -118,6 +123,7 @@ class Census:
         """Starts counting the pods that a selector matches."""
         if mark in self.tallies:
             return
+        self._index_pods()
         matches = mark[1]
         tally = self.tallies[mark] = Tally()
         self._selectors.add(mark, matches)
@@ -139,10 +145,15 @@ class Census:
             del self.tallies[mark]
         self._selector_limit = 2 * len(self._selectors.entries) + _SELECTORS_KEPT
 
+    def _index_pods(self) -> None:
+        for pod in self._unindexed:
+            for label in (None, *pod.labels):
+                self._pods_by_label.setdefault(label, set()).add(pod)
+        self._unindexed.clear()
+
     def _open(self, mark: Mark) -> Tally:
         if mark[0] == "pod":
-            for label in (None, *mark[1].labels):
-                self._pods_by_label.setdefault(label, set()).add(mark[1])
+            self._unindexed.add(mark[1])
         elif mark[0] == "repels":
             self.repellers.add(mark[1], (mark[1].match,))
         tally = self.tallies[mark] = Tally()
@@ -150,7 +161,9 @@ class Census:
 
     def _close(self, mark: Mark) -> None:
         del self.tallies[mark]
-        if mark[0] == "pod":
+        if mark[0] == "pod" and mark[1] in self._unindexed:
+            self._unindexed.remove(mark[1])
+        elif mark[0] == "pod":
             for label in (None, *mark[1].labels):
                 pods = self._pods_by_label[label]
                 pods.remove(mark[1])

@@ -32,7 +32,7 @@ def decide(world: World) -> None:
             waking.wake_for_moves(world)
         elif world.nodes_changed:
             waking.wake_for_nodes(world)
-        elif world.seen_epoch != world.tree.epoch:
+        elif world.seen_epoch != world.tree.shares.epoch:
             waking.wake_for_limits(world)
         elif world.unadmitted:
             admit_requests(world)

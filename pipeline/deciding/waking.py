@@ -20,12 +20,11 @@ def wake_for_moves(world: World) -> None:
             _wake_preemptions(world, move)
     if world.sleepers:
         claims.rouse(world, claims.UNTIL_ANY_CHANGE)
-        for path in sorted({one.key.path for move in moves if move.sign < 0 for one in move.accounts}):
+        for path in sorted({one.key.path for _, sign, accounts, _ in moves if sign < 0 for one in accounts}):
             claims.rouse(world, path)
     if world.tree.config.quota_preemption:
-        for path in sorted(
-            {one.key.path for move in moves for one in move.accounts if one.queue.policy.quota_delay_ms}
-        ):
+        charged = (account for _, _, accounts, _ in moves for account in accounts)
+        for path in sorted({one.key.path for one in charged if one.queue.policy.quota_delay_ms}):
             check_quota(world, path)
 
 
@@ -49,10 +48,11 @@ def _wake_backlog(world: World, move: Move) -> None:
 
 
 def _wake_preemptions(world: World, move: Move) -> None:
-    world.unreviewed.update(world.promises.get(move.node.name, ()))
-    if move.marks:
-        world.unreviewed.update((one.seq, one) for one in preemptions_concerned(world, move.marks))
-    for account in move.accounts if move.sign > 0 else ():
+    node, sign, accounts, marks = move
+    world.unreviewed.update(world.promises.get(node.name, ()))
+    if marks:
+        world.unreviewed.update((one.seq, one) for one in preemptions_concerned(world, marks))
+    for account in accounts if sign > 0 else ():
         if any(account.amount(name, True) > most for name, most in world.accounts.limit(account).items()):
             world.unreviewed.update(
                 (preemption.seq, preemption)
@@ -63,7 +63,8 @@ def _wake_preemptions(world: World, move: Move) -> None:
 
 def wake_for_nodes(world: World) -> None:
     world.nodes_changed = False
-    world.freed = {node for node in world.freed if world.nodes.by_row[node.row] is node}
+    waiting = world.freed if world.backlog.groups else ()
+    world.freed = {node for node in waiting if world.nodes.by_row[node.row] is node}
     if world.backlog.watchers:
         world.backlog.signal(NODES_CHANGED)
         for node in world.freed:

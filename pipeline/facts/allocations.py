@@ -59,7 +59,8 @@ def placed(world: World, event: AllocationPlaced) -> None:
         allocation.requested = False
         if early is not None:
             begin(world, allocation)
-    if put_on(world, allocation, state, event.node) and event.partition not in (None, allocation.partition):
+    is_news = put_on(world, allocation, state, event.node)
+    if is_news and event.partition is not None and event.partition != allocation.partition:
         details = {"stated": event.partition, "partition": allocation.partition}
         world.out.write(Notice, reason="partition_corrected", id=event.id, pod=allocation.pod_name, details=details)
 

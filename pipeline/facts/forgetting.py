@@ -2,22 +2,14 @@
 
 from pipeline.facts import apps
 from pipeline.facts.lifetime import release
-from pipeline.state.fading import KEPT_ENTRIES, KEPT_MS
+from pipeline.state.fading import KEPT_MS
 from pipeline.state.world import World
-
-
-def is_overfull(world: World) -> bool:
-    return (
-        len(world.released.entries) > KEPT_ENTRIES
-        or len(world.early.entries) > KEPT_ENTRIES
-        or len(world.stranded.entries) > KEPT_ENTRIES
-        or len(world.idle_apps.entries) > KEPT_ENTRIES
-    )
 
 
 def forget_old(world: World) -> None:
     """While a sync is open, nothing is forgotten for its age."""
     now_ms = -1 if world.syncs else world.now_ms
+    world.overfull.clear()
     world.released.expire(now_ms)
     world.early.expire(now_ms)
     for name in world.stranded.expire(now_ms):

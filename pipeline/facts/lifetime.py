@@ -1,7 +1,5 @@
 """The life of a request, from an event or a pod alike: registered, put on a node, released."""
 
-from functools import lru_cache
-
 from pipeline.constraints.ask import Ask
 from pipeline.facts import apps
 from pipeline.placeholders.flags import as_owner
@@ -24,11 +22,7 @@ from pipeline.state.timers import Timer
 from pipeline.state.world import World
 from schemas.decisions import Notice
 
-
-@lru_cache(maxsize=4096)
-def interned(ask: Ask) -> Ask:
-    """Equal asks share one copy."""
-    return ask
+_OWN_TIMERS = (Timer.REST, Timer.SPARE, Timer.FADE, Timer.OWNER)
 
 
 def register(world: World, name: str, app: App, ask: Ask) -> Allocation:
@@ -110,7 +104,10 @@ def release(world: World, allocation: Allocation) -> None:
 def index_owners(world: World, pod: Allocation, present: bool) -> None:
     """So that a pod is judged again when its owner arrives."""
     assert pod.pod is not None
-    for name in {name for owner in pod.pod.owners[:1] for name in (owner.uid, owner.full_name) if name}:
+    if not pod.pod.owners:
+        return
+    owner = pod.pod.owners[0]
+    for name in {owner.uid, owner.full_name} - {""}:
         if present:
             world.dependents.setdefault(name, {})[pod.id] = pod
         else:
@@ -124,7 +121,7 @@ def _cancel_timers(world: World, allocation: Allocation) -> None:
         allocation.fading = False
         world.ledger.update_leaving(allocation)
     if allocation.expiries or allocation.spared or allocation.pod:
-        for timer in (Timer.REST, Timer.SPARE, Timer.FADE, Timer.OWNER):
+        for timer in _OWN_TIMERS:
             world.timers.cancel((timer, allocation.id))
     for node in allocation.avoid:
         world.timers.cancel((Timer.AVOID, allocation.id, node))

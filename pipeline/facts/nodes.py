@@ -39,7 +39,7 @@ def node_changed(world: World, node: k8s.Node, deleted: bool) -> None:
         remove(world, node.metadata.name)
         return
     spec, status = node.spec or k8s.NodeSpec(), node.status or k8s.NodeStatus()
-    ready = next((str(one.status) for one in status.conditions or () if one.type == "Ready"), "True")
+    ready = next((str(one.get("status")) for one in status.conditions or () if one.get("type") == "Ready"), "True")
     closed = [_CORDONED] if spec.unschedulable else []
     if ready != "True":
         closed.append(_UNREACHABLE if ready == "Unknown" else _NOT_READY)

@@ -1,6 +1,8 @@
 """Reads a Pod's spec into an `Ask`. Whatever it asks for that is not evaluated is named in `unchecked`."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
 
 from pipeline.constraints.ask import (
     ANY_ADDRESS,
@@ -24,9 +26,11 @@ from pipeline.constraints.selectors import (
 )
 from pipeline.facts.pod_size import pod_size
 from schemas import kubernetes as k8s
+from schemas.quantities import Resources
 
 _NO_SPEC = k8s.PodSpec.model_construct()
 _NO_AFFINITY = k8s.Affinity.model_construct()
+_NO_TERMS = k8s.PodAffinity.model_construct()
 
 
 def sorted_labels(labels: k8s.Labels | None) -> tuple[Label, ...]:
@@ -34,22 +38,39 @@ def sorted_labels(labels: k8s.Labels | None) -> tuple[Label, ...]:
 
 
 def read_ask(pod: k8s.Pod) -> Ask:
+    """Equal asks share one copy."""
     spec, metadata = pod.spec or _NO_SPEC, pod.metadata
-    affinity = spec.affinity or _NO_AFFINITY
-    terminating = metadata.deletion_timestamp is not None
-    identity = PodIdentity(metadata.namespace or "default", sorted_labels(metadata.labels), terminating)
+    affinity, spreads = spec.affinity or _NO_AFFINITY, spec.topology_spread_constraints
+    identity = _identity(metadata.namespace, metadata.deletion_timestamp is not None, *(metadata.labels or {}).items())
     node_rules = _node_rules(spec, affinity)
-    spreads = spec.topology_spread_constraints or ()
-    rules = PodRules(
+    return _ask(
+        pod_size(spec, pod.status),
+        node_rules,
         identity,
-        tuple(_host_ports(spec)),
+        _host_ports(spec),
         _pod_terms(affinity.pod_affinity, identity, repelling=False),
         _pod_terms(affinity.pod_anti_affinity, identity, repelling=True),
-        tuple([_spread(one, identity) for one in spreads if one.when_unsatisfiable == "DoNotSchedule"]),
+        _spreads(spreads, identity) if spreads else (),
         _required_node(metadata, node_rules),
         tuple(_unchecked(spec, affinity)),
     )
-    return Ask(pod_size(spec, pod.status), node_rules=node_rules, pod=rules)
+
+
+@lru_cache(maxsize=4096)
+def _ask(size: Resources, node_rules: NodeRules, *pod_rules: Any) -> Ask:
+    return Ask(size, node_rules=node_rules, pod=PodRules(*pod_rules))
+
+
+@lru_cache(maxsize=1024)
+def _identity(namespace: str | None, terminating: bool, *labels: tuple[str, str | None]) -> PodIdentity:
+    return PodIdentity(namespace or "default", sorted_labels(dict(labels)), terminating)
+
+
+@lru_cache(maxsize=1024)
+def _toleration(
+    key: str | None = None, operator: str | None = None, value: str | None = None, effect: str | None = None
+) -> Toleration:
+    return Toleration(key or "", operator or "Equal", value or "", effect or "")
 
 
 def _requirements(stated: list[k8s.Requirement] | None) -> Selector:
@@ -69,17 +90,14 @@ def _like_own(keys: list[str] | None, operator: str, pod: PodIdentity) -> Select
 
 
 def _node_rules(spec: k8s.PodSpec, affinity: k8s.Affinity) -> NodeRules:
-    tolerations = [
-        Toleration(one.key or "", one.operator or "Equal", one.value or "", one.effect or "")
-        for one in spec.tolerations or ()
-    ]
+    tolerations = [_toleration(**one) for one in spec.tolerations or ()]
     terms = None
     if affinity.node_affinity is not None and (required := affinity.node_affinity.required) is not None:
         terms = tuple(
             NodeTerm(_requirements(term.match_expressions), _requirements(term.match_fields))
             for term in required.node_selector_terms or ()
         )
-    return NodeRules(tuple(tolerations), _equal_to(spec.node_selector), terms)
+    return NodeRules(tuple(tolerations), _equal_to(spec.node_selector) if spec.node_selector else (), terms)
 
 
 def _required_node(metadata: k8s.PodMetadata, rules: NodeRules) -> str | None:
@@ -91,12 +109,16 @@ def _required_node(metadata: k8s.PodMetadata, rules: NodeRules) -> str | None:
     return None
 
 
-def _host_ports(spec: k8s.PodSpec) -> Iterator[HostPort]:
-    sidecars = [one for one in spec.init_containers or () if one.restart_policy == "Always"]
-    for container in sidecars + (spec.containers or []):
+def _host_ports(spec: k8s.PodSpec) -> tuple[HostPort, ...]:
+    containers, on_host = spec.containers or [], spec.host_network
+    if spec.init_containers:
+        containers = [one for one in spec.init_containers if one.restart_policy == "Always"] + containers
+    found = []
+    for container in containers:
         for port in container.ports or ():
-            if number := port.host_port or (port.container_port if spec.host_network else None):
-                yield HostPort(port.protocol or "TCP", number, port.host_ip or ANY_ADDRESS)
+            if number := port.get("hostPort") or (on_host and port.get("containerPort")):
+                found.append(HostPort(port.get("protocol") or "TCP", number, port.get("hostIP") or ANY_ADDRESS))
+    return tuple(found)
 
 
 def _needs_namespace_labels(term: k8s.PodAffinityTerm) -> bool:
@@ -122,6 +144,10 @@ def _pod_terms(stated: k8s.PodAffinity | None, pod: PodIdentity, repelling: bool
     return tuple(dict.fromkeys(terms))
 
 
+def _spreads(stated: list[k8s.SpreadConstraint], pod: PodIdentity) -> tuple[Spread, ...]:
+    return tuple([_spread(one, pod) for one in stated if one.when_unsatisfiable == "DoNotSchedule"])
+
+
 def _spread(stated: k8s.SpreadConstraint, pod: PodIdentity) -> Spread:
     # Unlike in affinity, an empty selector counts no pod here.
     labels = _selector(stated.label_selector) + _like_own(stated.match_label_keys, "In", pod) or NOTHING
@@ -136,14 +162,16 @@ def _spread(stated: k8s.SpreadConstraint, pod: PodIdentity) -> Spread:
 
 def _has_limit_without_request(spec: k8s.PodSpec) -> bool:
     """The API server would have made a request of it, so this is a manifest that it has not seen."""
-    for stated in (spec.resources, *(one.resources for one in (spec.containers or []) + (spec.init_containers or []))):
+    holders: tuple[k8s.PodSpec | k8s.Container, ...] = (spec, *(spec.containers or ()), *(spec.init_containers or ()))
+    for holder in holders:
+        stated = holder.resources
         if stated and stated.limits and not dict(stated.limits).keys() <= dict(stated.requests or ()).keys():
             return True
     return False
 
 
 def _unchecked(spec: k8s.PodSpec, affinity: k8s.Affinity) -> Iterator[str]:
-    if any(any(vars(volume).values()) for volume in spec.volumes or ()):
+    if any(volumes := spec.volumes or ()) and any(kind for volume in volumes for kind in volume.values()):
         yield "volumes"
     if spec.resource_claims:
         yield "resource_claims"
@@ -151,11 +179,16 @@ def _unchecked(spec: k8s.PodSpec, affinity: k8s.Affinity) -> Iterator[str]:
         yield "priority_class"
     if _has_limit_without_request(spec):
         yield "limits_without_requests"
-    if any(one.when_unsatisfiable != "DoNotSchedule" for one in spec.topology_spread_constraints or ()):
+    if (spreads := spec.topology_spread_constraints) and any(
+        one.when_unsatisfiable != "DoNotSchedule" for one in spreads
+    ):
         yield "preferred_topology_spread"
     if affinity.node_affinity and affinity.node_affinity.preferred:
         yield "preferred_node_affinity"
-    both = {"pod_affinity": affinity.pod_affinity, "pod_anti_affinity": affinity.pod_anti_affinity}
-    yield from (f"preferred_{name}" for name, rule in both.items() if rule and rule.preferred)
-    if any(_needs_namespace_labels(term) for rule in both.values() if rule for term in rule.required or ()):
+    attracting, repelling = affinity.pod_affinity or _NO_TERMS, affinity.pod_anti_affinity or _NO_TERMS
+    if attracting.preferred:
+        yield "preferred_pod_affinity"
+    if repelling.preferred:
+        yield "preferred_pod_anti_affinity"
+    if any(map(_needs_namespace_labels, (attracting.required or []) + (repelling.required or []))):
         yield "namespace_selector"

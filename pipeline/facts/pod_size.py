@@ -1,6 +1,7 @@
 """What a pod takes on its node, worked out from its requests as Kubernetes does."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from schemas.kubernetes import Container, ContainerStatus, PodSpec, PodStatus
 from schemas.limits import MAX_QUANTITY
@@ -10,41 +11,62 @@ Amounts = dict[str, int]
 
 
 def pod_size(spec: PodSpec, status: PodStatus | None) -> Resources:
-    statuses: dict[str | None, ContainerStatus] = {}
-    infeasible = False
+    resized: dict[str | None, ContainerStatus] = {}
     if status is not None:
-        statuses = {one.name: one for one in (status.container_statuses or []) + (status.init_container_statuses or [])}
-        infeasible = status.resize == "Infeasible" or any(
-            one.type == "PodResizePending" and one.reason == "Infeasible" for one in status.conditions or ()
-        )
+        for one in (status.container_statuses or []) + (status.init_container_statuses or []):
+            if one.resources is not None or one.allocated_resources:
+                resized[one.name] = one
+    infeasible = bool(resized) and status is not None and _is_resize_infeasible(status)
+    starters = [
+        (_container_size(one, resized, infeasible), one.restart_policy == "Always")
+        for one in spec.init_containers or ()
+    ]
+    workers = [_container_size(one, resized, infeasible) for one in spec.containers or ()]
+    return _total(tuple(starters), tuple(workers), spec.resources.requests if spec.resources else None, spec.overhead)
+
+
+@lru_cache(maxsize=1024)
+def _total(
+    starters: tuple[tuple[Resources, bool], ...],
+    workers: tuple[Resources, ...],
+    pod_level: Resources | None,
+    overhead: Resources | None,
+) -> Resources:
     size: Amounts = {}
     peak: Amounts = {}
-    for container in spec.init_containers or ():
-        own = _container_size(container, statuses.get(container.name), infeasible)
-        if container.restart_policy == "Always":
-            _add(size, own.items())
+    for own, is_sidecar in starters:
+        if is_sidecar:
+            _add(size, own)
         else:
-            _add(own, size.items())
-            _raise_to(peak, own.items())
-    for container in spec.containers or ():
-        _add(size, _container_size(container, statuses.get(container.name), infeasible).items())
+            beside_sidecars = dict(size)
+            _add(beside_sidecars, own)
+            _raise_to(peak, beside_sidecars.items())
+    for own in workers:
+        _add(size, own)
     _raise_to(size, peak.items())
-    if spec.resources is not None:
-        size |= {name: amount for name, amount in spec.resources.requests or () if _is_pod_level(name)}
-    _add(size, spec.overhead or ())
+    size |= {name: amount for name, amount in pod_level or () if _is_pod_level(name)}
+    _add(size, overhead or ())
     size["pods"] = 1
     return tuple(sorted((name, min(amount, MAX_QUANTITY)) for name, amount in size.items() if amount))
 
 
-def _container_size(container: Container, status: ContainerStatus | None, infeasible: bool) -> Amounts:
-    stated = container.resources
-    size = dict(stated.requests or ()) if stated else {}
-    if status is not None:
-        if infeasible and status.resources is not None:
-            return dict(status.resources.requests or ())
-        _raise_to(size, status.allocated_resources or ())
-        _raise_to(size, status.resources.requests or () if status.resources else ())
-    return size
+def _is_resize_infeasible(status: PodStatus) -> bool:
+    return status.resize == "Infeasible" or any(
+        one.get("reason") == "Infeasible" and one.get("type") == "PodResizePending" for one in status.conditions or ()
+    )
+
+
+def _container_size(container: Container, statuses: dict[str | None, ContainerStatus], infeasible: bool) -> Resources:
+    stated = (container.resources.requests if container.resources else None) or ()
+    status = statuses.get(container.name) if statuses else None
+    if status is None:
+        return stated
+    actual = (status.resources.requests if status.resources else None) or ()
+    if infeasible and status.resources is not None:
+        return actual
+    size = dict(stated)
+    _raise_to(size, (status.allocated_resources or ()) + actual)
+    return tuple(size.items())
 
 
 def _is_pod_level(resource: str) -> bool:

@@ -1,7 +1,7 @@
 """Pod events. A pod is a request whose id is its uid."""
 
 from pipeline.facts import apps
-from pipeline.facts.lifetime import begin, change_app, index_owners, interned, put_on, register, release_for_good
+from pipeline.facts.lifetime import begin, change_app, index_owners, put_on, register, release_for_good
 from pipeline.facts.pod_ask import read_ask
 from pipeline.facts.pod_info import read_app_id, read_info, read_policy
 from pipeline.placeholders.life_cycle import adopt_definitions, expect_to_go
@@ -83,7 +83,7 @@ def _app_of(world: World, name: str, info: PodInfo) -> App:
 
 def _create(world: World, pod: Pod) -> Allocation:
     info = read_info(pod)
-    allocation = register(world, pod.id, _app_of(world, read_app_id(pod), info), interned(read_ask(pod)))
+    allocation = register(world, pod.id, _app_of(world, read_app_id(pod), info), read_ask(pod))
     allocation.pod = info
     allocation.priority, allocation.preemptible, allocation.may_preempt = read_policy(pod)
     index_owners(world, allocation, True)
@@ -128,7 +128,7 @@ def _update(world: World, allocation: Allocation, pod: Pod) -> None:
     with world.ledger.amending([allocation]):
         if ask.resources != allocation.ask.resources:
             allocation.size = ask.resources
-        allocation.ask = interned(ask)
+        allocation.ask = ask
         allocation.priority, allocation.preemptible, allocation.may_preempt = policy
     enlist(world, allocation)
 

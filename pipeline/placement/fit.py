@@ -60,11 +60,12 @@ def preemptions_concerned(world: World, marks: Sequence[Mark]) -> list[Preemptio
 class Fit:
     """Judges nodes for one request, in the present or the future state. The request itself must not be charged."""
 
-    __slots__ = ("allocation", "concerned", "eligible", "future", "rules", "slack", "surveyed", "world")
+    __slots__ = ("allocation", "concerned", "eligible", "future", "partition", "rules", "slack", "surveyed", "world")
 
     def __init__(self, world: World, allocation: Allocation, future: bool = False) -> None:
         self.world, self.allocation, self.future = world, allocation, future
-        self.eligible = eligible_nodes(world.nodes.facets, allocation.ask.node_rules, allocation.partition)
+        self.partition = allocation.partition
+        self.eligible = eligible_nodes(world.nodes.facets, allocation.ask.node_rules, self.partition)
         self.rules = rules_of(world, allocation)
         self.slack = NO_SLACK
         self.surveyed: list[tuple[str, PerNode]] = []
@@ -76,7 +77,7 @@ class Fit:
     def choose(self, limited: bool = True, allowed: Mask | None = None, may_borrow: bool = True) -> Node | None:
         """The preferred node of its own partition, else of one that it may borrow."""
         own, borrowable = self.eligible.own, self.eligible.borrowable
-        if not limited or self._within_limits(self.allocation.partition):
+        if not limited or self._within_limits(self.partition):
             node = self._best(own if allowed is None else own & allowed)
             if node is not None:
                 return node
@@ -90,7 +91,10 @@ class Fit:
         if not self.eligible.usable[node.row] or node.name in self.allocation.avoid:
             return False
         for resource, amount in self.allocation.size:
-            if node.room(resource, self.future) < amount or (node.ahead and node.room(resource, True) < amount):
+            free = node.free.get(resource, 0)
+            if node.ahead and (self.future or node.ahead.get(resource, 0) < 0):
+                free += node.ahead.get(resource, 0)
+            if free < amount:
                 return False
         if self.rules and not self.holds(node.row):
             return False
@@ -132,12 +136,14 @@ class Fit:
         left = self.world.nodes.facets.live if among is None else among
         count = int(np.count_nonzero(left))
         counts: dict[str, int] = {}
-        fixed = (
+        fixed: tuple[tuple[str, Mask], ...] = (
             ("unschedulable", eligible.schedulable),
             ("partition", eligible.in_partition),
             ("taint", eligible.tolerated),
             ("node_affinity", eligible.selected),
         )
+        if among is None and np.count_nonzero(eligible.usable) == count:
+            fixed = ()
         for cause, mask in (*fixed, *self.surveyed):
             left = left & mask
             if (remaining := int(np.count_nonzero(left))) < count:

@@ -8,34 +8,54 @@ for a labelled partition go before those that could only borrow it.
 from heapq import heappop, heappush
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pipeline.queues.tree import Queue
 from pipeline.state.records import Allocation
 from pipeline.state.world import World
 
 Item = TypeVar("Item")
-Share = tuple[int, int]
-Entry = tuple[Share, int, int, Queue | None, Any]
+Entry = tuple[int, int, int, Queue | None, Any]
 """Its share or priority, arrival, a serial number, and then either a child queue or an item."""
 
 _PRECISION = 256
 """Bits after the point: enough for any two unequal ratios to differ."""
 _BEYOND_ANY_RATIO = 1 << 2 * _PRECISION
+_UNGUARANTEED = 2 * _BEYOND_ANY_RATIO
+_BEFORE_ANY_SHARE = -(2**32)
 
 
-def share(world: World, queue: Queue, pool: str, future: bool) -> Share:
-    account = world.accounts.of_queue(queue, pool)
-    epoch = world.tree.epoch + world.nodes.facets.version
-    if account is not None and not future and account.share is not None and account.share[0] == epoch:
-        return account.share[1]
+def shares_of(world: World, numbers: NDArray[np.int64]) -> NDArray[np.object_]:
+    """The present shares of these accounts. Only those that have changed are worked out."""
+    accounts = world.accounts
+    for number in numbers[np.array(accounts.share_epochs)[numbers] != _epoch(world)].tolist():
+        account = accounts.by_number[number]
+        assert account is not None and account.key.pool is not None
+        share(world, account.queue, account.key.pool, False)
+    return accounts.shares[numbers]
+
+
+def _epoch(world: World) -> int:
+    return world.tree.epoch + world.nodes.facets.version
+
+
+def share(world: World, queue: Queue, pool: str, future: bool) -> int:
+    """The lower, the sooner."""
+    accounts, epoch = world.accounts, _epoch(world)
+    account = accounts.of_queue(queue, pool)
+    if account is not None and not future and accounts.share_epochs[account.number] == epoch:
+        known: int = accounts.shares[account.number]
+        return known
     guarantee = world.tree.guarantee(queue, pool)
     ratio = 0
     if account is not None:
         for resource, whole in (guarantee or world.tree.total(pool)).items():
             if (used := account.amount(resource, future)) and (whole or guarantee):
                 ratio = max(ratio, (used << _PRECISION) // whole if whole else _BEYOND_ANY_RATIO)
-    result = (0 if guarantee else 1, ratio)
+    result = ratio if guarantee else _UNGUARANTEED + ratio
     if account is not None and not future:
-        account.share = (epoch, result)
+        accounts.shares[account.number], accounts.share_epochs[account.number] = result, epoch
     return result
 
 
@@ -54,7 +74,7 @@ class Agenda(Generic[Item]):
         assert leaf is not None
         self._serial += 1
         heap = self._heaps.setdefault(pool, {}).setdefault(leaf, [])
-        heappush(heap, ((-1, -priority), first.arrival, self._serial, None, item))
+        heappush(heap, (_BEFORE_ANY_SHARE - priority, first.arrival, self._serial, None, item))
         self._stale[pool, leaf] = None
 
     def touch(self, allocation: Allocation, partition: str) -> None:

@@ -60,8 +60,8 @@ def park(world: World, group: Group, obstacles: Park) -> None:
         signals.append(NODES_CHANGED)
         signals += ((repels_mark(term), -1) for term in obstacles.repellers)
         signals += _mark_signals(watch for one in kinds for watch in watches_for(world, one))
-    leaf = world.accounts.of(head.app, world.tree.pool(head.partition))[0].number
-    world.backlog.park(group, obstacles, gate, signals, _least(kinds), leaf)
+    accounts = world.accounts.of(head.app, world.tree.pool(head.partition))
+    world.backlog.park(group, obstacles, gate, signals, _least(kinds), accounts)
 
 
 def _mark_signals(watches: Iterable[Watch]) -> Iterator[Signal]:

@@ -1,7 +1,9 @@
 """One round of placement: every group that a change may have let in is tried, in the order of the queues."""
 
+from functools import partial
+
 from pipeline.placement.attempts import attempt
-from pipeline.placement.order import Agenda
+from pipeline.placement.order import Agenda, shares_of
 from pipeline.placement.parking import openings
 from pipeline.state.backlog import Group
 from pipeline.state.world import World
@@ -46,18 +48,24 @@ def _wake_at_gates(world: World, all_of_them: bool) -> bool:
         for group in backlog.at(slots):
             backlog.wake(group)
         return False
-    heads: Agenda[Group] = Agenda(world)
-    for group in backlog.heads(slots):
-        heads.push(group, group.head, group.priority)
-    first = heads.pop()
-    assert first is not None
-    backlog.wake(first)
+    backlog.wake(_first_in_order(world, backlog.heads(slots, partial(shares_of, world))))
     return True
+
+
+def _first_in_order(world: World, groups: list[Group]) -> Group:
+    if len(groups) == 1:
+        return groups[0]
+    agenda: Agenda[Group] = Agenda(world)
+    for group in groups:
+        agenda.push(group, group.head, group.priority)
+    first = agenda.pop()
+    assert first is not None
+    return first
 
 
 def _wake_company(world: World, count: int) -> None:
     """Those who waited for the company of what was just placed take their turn in this same round."""
     if world.backlog.watchers:
-        for move in world.ledger.moves[-count:]:
-            for mark in move.marks:
-                world.backlog.signal((mark, move.sign))
+        for _, sign, _, marks in world.ledger.moves[-count:]:
+            for mark in marks:
+                world.backlog.signal((mark, sign))

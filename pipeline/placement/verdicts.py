@@ -13,8 +13,9 @@ def write_verdict(world: World, allocation: Allocation, outcome: str, **fields: 
         fields["pod"] = allocation.pod.name
     if gang is not None and not allocation.extra:
         fields["gang"] = {"id": gang.key.id, "size": gang.size}
-    queue = app.queue.path if app.queue else None
-    world.out.write(PlacementVerdict, id=allocation.id, app=app.id, queue=queue, outcome=outcome, **fields)
+    fields["id"], fields["app"], fields["outcome"] = allocation.id, app.id, outcome
+    fields["queue"] = app.queue.path if app.queue else None
+    world.out.write_fields(PlacementVerdict, fields)
 
 
 def unchecked(allocation: Allocation) -> tuple[str, ...] | None:

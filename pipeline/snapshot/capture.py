@@ -84,7 +84,7 @@ def _head(world: World) -> Head:
         out.cluster,
         out.seq,
         out.position,
-        out.clock_ms,
+        world.now_ms,
         out.config_version,
         world.counter,
         world.timers.age,

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from pipeline.constraints.ask import Ask
 from pipeline.facts.configs import adopt
-from pipeline.facts.lifetime import index_owners, interned
+from pipeline.facts.lifetime import index_owners
 from pipeline.placement.parking import park
 from pipeline.placement.waiting import join_backlog
 from pipeline.preemption.life_cycle import register
@@ -57,7 +57,8 @@ class _Builder:
     def __init__(self, head: rows.Head) -> None:
         world = self.world = World(head.cluster)
         out = world.out
-        out.seq, out.position, out.clock_ms = head.seq, head.position, head.clock_ms
+        out.seq, out.position = head.seq, head.position
+        world.set_clock(head.clock_ms)
         out.config_version, out.deferring = head.config_version, bool(head.syncs)
         world.counter, world.timers.age = head.counter, head.timer_age
         world.configs = Configs(
@@ -75,9 +76,9 @@ class _Builder:
     def add(self, table: str, found: list[Any]) -> None:
         world = self.world
         if table == "asks":
-            self._asks = list(map(interned, found))
+            self._asks = found
         elif table in ("released", "early", "stranded", "idle_apps"):
-            getattr(world, table).entries.update(found)
+            getattr(world, table).restore(found)
         elif table in ("unjudged", "unadmitted"):
             getattr(world, table).update((name, world.allocations[name]) for name in found)
         elif table in ("unmapped", "awaiting_config"):

@@ -1,12 +1,17 @@
 """What each queue, and each limited user or group in it, is using."""
 
+from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pipeline.queues.tree import Queue, QueueTree
-from pipeline.state.records import App
+import numpy as np
+from numpy.typing import NDArray
 
+from pipeline.queues.tree import Queue, QueueTree
+from pipeline.state.records import App, Node
+
+STALE = -1
 RUNNING_APPS = "applications"
 """The one resource of the accounts without a pool, which count apps that have something placed."""
 
@@ -27,8 +32,6 @@ class Account:
     ahead: dict[str, int] = field(default_factory=dict)
     """What the future state adds to `used`."""
     apps: int = 0
-    share: tuple[int, tuple[int, int]] | None = None
-    """Its place in the order of queues, with the epoch that it was worked out in."""
 
     def amount(self, resource: str, future: bool) -> int:
         used = self.used.get(resource, 0)
@@ -45,6 +48,10 @@ class Accounts:
         self.tree = tree
         self.by_key: dict[AccountKey, Account] = {}
         self.by_number: list[Account | None] = []
+        self.shares: NDArray[np.object_] = np.zeros(0, np.object_)
+        """By number, each queue's place in the order of queues, as last worked out."""
+        self.share_epochs = array("q")
+        """The epoch that each was worked out in, or `STALE`."""
         self._spare_numbers: list[int] = []
 
     def of(self, app: App, pool: str | None) -> tuple[Account, ...]:
@@ -54,9 +61,15 @@ class Accounts:
             accounts = app.accounts[pool] = tuple(self._open(*pair, pool) for pair in self._holders(app, pool))
         return accounts
 
+    def on(self, app: App, node: Node) -> tuple[Account, ...]:
+        """Use is charged to the node's partition."""
+        partition = node.info.partition
+        pool = self.tree.pool(partition) if partition else ""
+        return app.accounts.get(pool) or self.of(app, pool)
+
     def limits(self, app: App, pool: str) -> Limits:
         cached = app.limits.get(pool)
-        if cached is None or cached[0] != self.tree.epoch:
+        if cached is None or cached[0] != self.tree.shares.epoch:
             pairs = [(account, self.limit(account)) for account in (*self.of(app, pool), *self.of(app, None))]
             pairs.sort(key=lambda pair: pair[0].key.owner != "")
             cached = app.limits[pool] = (self.tree.epoch, tuple(pair for pair in pairs if pair[1]))
@@ -107,7 +120,10 @@ class Accounts:
             if not self._spare_numbers:
                 self._spare_numbers.append(len(self.by_number))
                 self.by_number.append(None)
+                self.share_epochs.append(STALE)
+                if len(self.shares) < len(self.by_number):
+                    self.shares = np.pad(self.shares, (0, len(self.by_number)))
             account = self.by_key[key] = Account(key, queue, self._spare_numbers.pop())
-            self.by_number[account.number] = account
+            self.by_number[account.number], self.share_epochs[account.number] = account, STALE
         account.apps += 1
         return account

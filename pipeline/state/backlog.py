@@ -4,16 +4,16 @@ Requests that would fare alike share a group, so one attempt speaks for all. A g
 kind of node, or under one limit), which is tested for all groups at once, and on signals, which wake it outright.
 """
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from heapq import heapify, heappop, heappush
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.constraints.ask import NodeRules, PodTerm
-from pipeline.state.accounts import AccountKey
+from pipeline.state.accounts import Account, AccountKey
 from pipeline.state.columns import Columns
 from pipeline.state.records import Allocation, Gang
 from schemas.limits import MAX_QUANTITY
@@ -85,8 +85,9 @@ class Backlog:
         self.round = 0
         self.waiting = 0
         self._gate_numbers = 0
-        self._columns = Columns(("gate", "round", "leaf", "priority", "arrival"))
+        self._columns = Columns(("gate", "round", "leaf", "parent", "priority", "arrival"))
         self._by_slot: dict[int, Group] = {}
+        self._roots: dict[str | None, int] = {}
 
     def join(self, key: Hashable, allocation: Allocation, gang: Gang | None = None) -> Group:
         group = self.groups.get(key)
@@ -136,9 +137,15 @@ class Backlog:
             self.wake(group)
 
     def park(
-        self, group: Group, park: Park, gate: Gate | None, signals: Iterable[Signal], need: Resources, leaf: int
+        self,
+        group: Group,
+        park: Park,
+        gate: Gate | None,
+        signals: Iterable[Signal],
+        need: Resources,
+        accounts: tuple[Account, ...],
     ) -> None:
-        """`need` is the least room behind the gate that could help, and `leaf` the number of its queue's account."""
+        """`need` is the least room behind the gate that could help, and `accounts` are those of its queue."""
         self.woken.pop(group, None)
         group.park, group.gate, group.signals = park, gate, tuple(dict.fromkeys(signals))
         for signal in group.signals:
@@ -151,7 +158,11 @@ class Backlog:
             if isinstance(gate, RoomGate):
                 self.room_gates.add(gate)
         self.gates[gate][1] += 1
-        values = (self.gates[gate][0], self.round, leaf, group.priority, group.head.arrival)
+        leaf = accounts[0]
+        # Root has no account, so a number below 0 stands for it in each pool.
+        is_top = len(leaf.queue.lineage) <= 2
+        parent = self._roots.setdefault(leaf.key.pool, -1 - len(self._roots)) if is_top else accounts[1].number
+        values = (self.gates[gate][0], self.round, leaf.number, parent, group.priority, group.head.arrival)
         for column, value in zip(self._columns.fixed.values(), values, strict=True):
             column[group.slot] = value
         for column in self._columns.amounts.values():
@@ -187,15 +198,18 @@ class Backlog:
         slots = np.flatnonzero(passing) if passing is not None else np.zeros(0, np.intp)
         return slots[columns.fixed["round"][slots] < self.round]
 
-    def heads(self, slots: NDArray[np.intp]) -> list[Group]:
-        """Of these, the first group of each leaf: highest priority, then oldest."""
+    def heads(self, slots: NDArray[np.intp], shares_of: Callable[[NDArray[np.int64]], NDArray[Any]]) -> list[Group]:
+        """Of these, the first group under each parent queue: by its leaf's share, its priority in the leaf, and age."""
         fixed = self._columns.fixed
-        for name, better, worst in (("priority", np.maximum, -MAX_QUANTITY), ("arrival", np.minimum, MAX_QUANTITY)):
-            leaves, values = fixed["leaf"][slots], fixed[name][slots]
-            best = np.full(int(leaves.max()) + 1, worst)
-            better.at(best, leaves, values)
-            slots = slots[values == best[leaves]]
-        return self.at(slots)
+        leaves = fixed["leaf"][slots]
+        sample = np.full(int(leaves.max()) + 1, -1)
+        sample[leaves] = slots
+        distinct = np.flatnonzero(sample >= 0)
+        is_first = np.zeros(len(sample), np.bool_)
+        is_first[distinct] = _is_least(shares_of(distinct), fixed["parent"][sample[distinct]])
+        slots = slots[is_first[leaves]]
+        slots = slots[_is_least(-fixed["priority"][slots], fixed["leaf"][slots])]
+        return self.at(slots[_is_least(fixed["arrival"][slots], fixed["parent"][slots])])
 
     def at(self, slots: NDArray[np.intp]) -> list[Group]:
         return [self._by_slot[slot] for slot in slots.tolist()]
@@ -203,3 +217,13 @@ class Backlog:
     @property
     def resources(self) -> Iterable[str]:
         return self._columns.amounts.keys()
+
+
+def _is_least(values: NDArray[Any], kinds: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Whether each value is the least among those of its kind."""
+    kinds = kinds - kinds.min()
+    least = np.empty(int(kinds.max()) + 1, values.dtype)
+    least[kinds] = values
+    np.minimum.at(least, kinds, values)
+    is_least: NDArray[np.bool_] = values == least[kinds]
+    return is_least

@@ -1,7 +1,8 @@
 """Memory that is bounded in time and in size."""
 
 from collections import OrderedDict
-from typing import Generic, TypeVar
+from collections.abc import Iterable
+from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
 
@@ -12,12 +13,20 @@ KEPT_ENTRIES = 200_000
 class Fading(Generic[Value]):
     """Entries that are forgotten after an hour, or oldest first when there are too many."""
 
-    def __init__(self) -> None:
+    def __init__(self, overfull: list["Fading[Any]"]) -> None:
+        """It adds itself to `overfull` when it is, so that nobody has to ask after every event."""
+        self._overfull = overfull
         self.entries: OrderedDict[str, tuple[int, Value]] = OrderedDict()
 
     def put(self, key: str, now_ms: int, value: Value) -> None:
         self.entries.pop(key, None)
         self.entries[key] = (now_ms, value)
+        if len(self.entries) > KEPT_ENTRIES:
+            self._overfull.append(self)
+
+    def restore(self, entries: Iterable[tuple[str, tuple[int, Value]]]) -> None:
+        for key, (put_ms, value) in entries:
+            self.put(key, put_ms, value)
 
     def get(self, key: str) -> Value | None:
         entry = self.entries.get(key)

@@ -6,21 +6,15 @@ as a difference from the present. Each real change is noted as a move, so that w
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from pipeline.constraints.census import Census, Mark, add_count
-from pipeline.state.accounts import RUNNING_APPS, Account, Accounts
+from pipeline.state.accounts import RUNNING_APPS, STALE, Account, Accounts
 from pipeline.state.nodes import NodeTable
 from pipeline.state.records import Allocation, App, Node
 from pipeline.state.victim_table import VictimTable
 
-
-class Move(NamedTuple):
-    node: Node
-    sign: int
-    """1 if room was taken, -1 if it was given back."""
-    accounts: tuple[Account, ...]
-    marks: Sequence[Mark]
+Move = tuple[Node, int, tuple[Account, ...], Sequence[Mark]]
+"""The node; 1 if room was taken and -1 if it was given back; the accounts charged; and the marks carried."""
 
 
 class Ledger:
@@ -99,8 +93,8 @@ class Ledger:
 
     def charge(self, allocation: Allocation, node: Node, sign: int, future: bool) -> Move:
         """Outside this class, only for a trial that charges the opposite before it returns."""
-        app, size, free = allocation.app, allocation.size, node.free
-        accounts = self.accounts.of(app, self.accounts.tree.pool(node.info.partition))
+        app, ask, size, free = allocation.app, allocation.ask, allocation.size, node.free
+        accounts = self.accounts.on(app, node)
         if future:
             for resource, amount in size:
                 free.setdefault(resource, 0)
@@ -111,7 +105,7 @@ class Ledger:
             for resource, amount in size:
                 free[resource] = free.get(resource, 0) - sign * amount
             for account in accounts:
-                account.share = None
+                self.accounts.share_epochs[account.number] = STALE
                 used = account.used
                 for resource, amount in size:
                     used[resource] = used.get(resource, 0) + sign * amount
@@ -120,9 +114,11 @@ class Ledger:
             app.placed += sign
         else:
             accounts += self._count_running(app, sign, future)
-        if marks := self.marks_of(allocation):
-            self.census.add(marks, node.row, sign, future)
-        return Move(node, sign, accounts, marks)
+        if not (ask.tags or ask.pod):
+            return node, sign, accounts, ()
+        marks = self.census.marks_of(ask, app.id, app.tags)
+        self.census.add(marks, node.row, sign, future)
+        return node, sign, accounts, marks
 
     def _count_running(self, app: App, sign: int, future: bool) -> tuple[Account, ...]:
         ran, was_to_run = app.placed > 0, app.placed + app.placed_ahead > 0

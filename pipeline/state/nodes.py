@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pipeline.constraints.facets import CLOSED, NODE, PARTITION, RACK, SHARED, TAINTS, Facet, Facets
 from pipeline.state.records import Node, NodeInfo
+from pipeline.state.scores import scale_for
 from schemas.limits import MAX_QUANTITY
 from schemas.quantities import Resources
 
@@ -46,7 +47,7 @@ class NodeTable:
     def describe(self, node: Node, info: NodeInfo) -> None:
         """The node must be empty."""
         self.facets.replace(node.row, _facets_of(node.name, node.info), _facets_of(node.name, info))
-        node.info = info
+        node.info, node.scale = info, None
         node.free = dict.fromkeys(node.free, 0) | {"pods": _UNLIMITED_PODS, **dict(info.capacity)}
         self.changed.add(node)
 
@@ -70,12 +71,16 @@ class NodeTable:
         if (packing, weights) != (self._packing, self._weights):
             self._packing, self._weights = packing, weights
             self.changed.update(self.by_name.values())
+            for node in self.changed:
+                node.scale = None
 
     def ranked_rows(self) -> "array[int]":
         """The rows from the most to the least preferred node."""
         if self.changed:
             for node in self.changed:
-                rank = (self._score(node), node.name)
+                scale = node.scale = node.scale or scale_for(node.info.capacity, self._weights)
+                score = scale.score(node.free)
+                rank = (-score if self._packing else score, node.name)
                 if rank != node.rank:
                     self._unrank(node)
                     node.rank = rank
@@ -105,23 +110,10 @@ class NodeTable:
                 columns[resource][1, node.row] = max(free + node.ahead.get(resource, 0), -MAX_QUANTITY)
         self._unwritten.clear()
 
-    def _score(self, node: Node) -> int:
-        """The weighted mean of the used shares, in fixed point so fine that unequal means never tie."""
-        numerator, denominator, total_weight = 0, 1, 0
-        for resource, capacity in node.info.capacity:
-            for weighed, weight in self._weights:
-                if weighed == resource and capacity:
-                    numerator = numerator * capacity + (capacity - node.free[resource]) * weight * denominator
-                    denominator *= capacity
-                    total_weight += weight
-        if not numerator:
-            return 0
-        score = (numerator << 128 * (len(self._weights) + 1)) // (denominator * total_weight)
-        return -score if self._packing else score
-
     def _unrank(self, node: Node) -> None:
         if node.rank is not None:
-            at = bisect_left(self._ranks, node.rank)
+            # The node that has changed is most often the one that was just chosen.
+            at = 0 if self._ranks[0] is node.rank else bisect_left(self._ranks, node.rank)
             del self._ranks[at], self._ranked_rows[at]
 
     def _grow(self) -> None:

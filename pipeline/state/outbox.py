@@ -1,5 +1,6 @@
 """Stamps and collects decisions. While a sync is open, advice is put aside until it ends."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, get_args
 
 from schemas.decisions import ConfigVerdict, DeadLetter, Decision, Notice
@@ -7,6 +8,15 @@ from schemas.times import format_time
 
 _NEVER_DEFERRED = (ConfigVerdict, DeadLetter, Notice)
 _BY_TYPE = {kind.model_fields["type"].default: kind for kind in get_args(Decision)}
+
+
+def _builder(kind: type[Decision]) -> Callable[[dict[str, Any]], Decision]:
+    """The model's constructor, less its Python wrapping."""
+    kind.model_rebuild()
+    return kind.__pydantic_validator__.validate_python
+
+
+_BUILDERS = {kind: _builder(kind) for kind in _BY_TYPE.values()}
 
 
 class Deferred(NamedTuple):
@@ -19,31 +29,25 @@ class Outbox:
         self.cluster = cluster
         self.seq = 0
         self.position = 0
-        self.clock_ms = 0
+        self.time = format_time(0)
         self.config_version = 0
         self.deferring = False
         self.deferred: list[Deferred] = []
         self.decisions: list[Decision] = []
-        self._time = (0, format_time(0))
 
     def write(self, kind: type[Decision], **fields: Any) -> int:
         """Returns the decision's `seq`."""
+        return self.write_fields(kind, fields)
+
+    def write_fields(self, kind: type[Decision], fields: dict[str, Any]) -> int:
+        """Takes the dict over."""
         if self.deferring and kind not in _NEVER_DEFERRED:
             self.deferred.append(Deferred(kind.model_fields["type"].default, fields))
             return 0
-        if self._time[0] != self.clock_ms:
-            self._time = (self.clock_ms, format_time(self.clock_ms))
-        self.seq += 1
-        self.decisions.append(
-            kind(
-                cluster=self.cluster,
-                seq=self.seq,
-                time=self._time[1],
-                config_version=self.config_version,
-                cause=self.position,
-                **fields,
-            )
-        )
+        fields["seq"] = self.seq = self.seq + 1
+        fields["cluster"], fields["time"] = self.cluster, self.time
+        fields["config_version"], fields["cause"] = self.config_version, self.position
+        self.decisions.append(_BUILDERS[kind](fields))
         return self.seq
 
     def resume(self) -> None:

@@ -15,6 +15,7 @@ from schemas.task_groups import TaskGroups
 if TYPE_CHECKING:
     from pipeline.state.accounts import Account, Limits
     from pipeline.state.backlog import Group
+    from pipeline.state.scores import Scale
 
 
 class State(IntEnum):
@@ -53,6 +54,7 @@ class Node:
     """What the future state adds to `free`."""
     residents: dict[str, "Allocation"] = field(default_factory=dict)
     rank: tuple[int, str] | None = None
+    scale: "Scale | None" = None
 
     def room(self, resource: str, future: bool) -> int:
         free = self.free.get(resource, 0)

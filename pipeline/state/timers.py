@@ -6,6 +6,7 @@ from heapq import heapify, heappop, heappush
 TimerKey = tuple[str, ...]
 """A `Timer`, then the names of what it is about."""
 Entry = tuple[int, int, TimerKey]
+_NEVER = 2**63
 
 
 class Timer(StrEnum):
@@ -28,13 +29,17 @@ class Timers:
     def __init__(self) -> None:
         self.entries: dict[TimerKey, Entry] = {}
         self.heap: list[Entry] = []
-        """Holds cancelled entries too, so its first is never later than the next timer."""
+        """Holds cancelled entries too."""
+        self.quiet_until_ms = 0
+        """No timer is due before this."""
         self.age = 0
 
     def set(self, key: TimerKey, due_ms: int) -> None:
         self.age += 1
         entry = self.entries[key] = (due_ms, self.age, key)
         heappush(self.heap, entry)
+        if due_ms < self.quiet_until_ms:
+            self.quiet_until_ms = due_ms
         if len(self.heap) > 2 * len(self.entries) + 64:
             self.heap = list(self.entries.values())
             heapify(self.heap)
@@ -51,6 +56,7 @@ class Timers:
     def pop_due(self, now_ms: int) -> TimerKey | None:
         due_ms = self.next_ms()
         if due_ms is None or due_ms > now_ms:
+            self.quiet_until_ms = _NEVER if due_ms is None else due_ms
             return None
         key = heappop(self.heap)[2]
         del self.entries[key]

@@ -1,7 +1,7 @@
 """One cluster's whole state. Facts change it and note what needs deciding; the engine then works those notes off."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pipeline.queues.compiler import default_config
 from pipeline.queues.tree import QueueTree
@@ -15,6 +15,7 @@ from pipeline.state.records import Allocation, App, Claim, Gang, GangKey, Node, 
 from pipeline.state.timers import Timers
 from schemas.events import ConfigChanged, PlacementAsked
 from schemas.settings import Settings
+from schemas.times import format_time
 
 
 class EarlyBinding(NamedTuple):
@@ -56,6 +57,7 @@ class Configs:
 
 class World:
     def __init__(self, cluster: str) -> None:
+        self.now_ms = 0
         self.out = Outbox(cluster)
         self.settings = Settings.model_validate({})
         self.configs = Configs()
@@ -75,11 +77,12 @@ class World:
         self.gangs: dict[GangKey, Gang] = {}
         self.preemptions: dict[int, Preemption] = {}
 
-        self.released: Fading[SeenOwner | None] = Fading()
-        self.early: Fading[EarlyBinding] = Fading()
-        self.stranded: Fading[None] = Fading()
+        self.overfull: list[Fading[Any]] = []
+        self.released: Fading[SeenOwner | None] = Fading(self.overfull)
+        self.early: Fading[EarlyBinding] = Fading(self.overfull)
+        self.stranded: Fading[None] = Fading(self.overfull)
         """Allocations whose node is still to come."""
-        self.idle_apps: Fading[None] = Fading()
+        self.idle_apps: Fading[None] = Fading(self.overfull)
         self.forget_ms = 0
 
         self.awaiting_node: dict[str, dict[str, Allocation]] = {}
@@ -108,9 +111,8 @@ class World:
         self.everything_changed = False
         self.seen_epoch = self.tree.epoch
 
-    @property
-    def now_ms(self) -> int:
-        return self.out.clock_ms
+    def set_clock(self, now_ms: int) -> None:
+        self.now_ms, self.out.time = now_ms, format_time(now_ms)
 
     def next_number(self) -> int:
         self.counter += 1
