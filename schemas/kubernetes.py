@@ -160,9 +160,13 @@ class Volume(TypedDict, total=False):
     csi: Present | None
     awsElasticBlockStore: Present | None
     azureDisk: Present | None
+    azureFile: Present | None
+    cinder: Present | None
     gcePersistentDisk: Present | None
     iscsi: Present | None
+    portworxVolume: Present | None
     rbd: Present | None
+    vsphereVolume: Present | None
 
 
 class PodSpec(Part):
@@ -183,6 +187,8 @@ class PodSpec(Part):
     scheduling_gates: list[Present] | None = None
     volumes: list[Volume] | None = None
     resource_claims: list[Present] | None = None
+    scheduling_group: Present | None = None
+    workload_ref: Present | None = None
 
 
 class Condition(TypedDict, total=False):

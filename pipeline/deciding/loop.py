@@ -5,6 +5,7 @@ from pipeline.deciding.admission import admit_requests
 from pipeline.deciding.mapping import map_apps
 from pipeline.placeholders.flags import judge_pods
 from pipeline.placeholders.life_cycle import time_out
+from pipeline.placeholders.replacement import retry_replacements
 from pipeline.placement.questions import answer
 from pipeline.placement.rounds import place_waiting
 from pipeline.placement.waiting import review_gang
@@ -41,6 +42,8 @@ def decide(world: World) -> None:
         elif world.unreviewed:
             _review_preemptions(world)
         elif world.freed or world.eased or world.backlog.woken:
+            if world.gangs:
+                retry_replacements(world)
             place_waiting(world)
         elif world.due_quotas:
             plan_due_quotas(world)

@@ -175,6 +175,8 @@ def _unchecked(spec: k8s.PodSpec, affinity: k8s.Affinity) -> Iterator[str]:
         yield "volumes"
     if spec.resource_claims:
         yield "resource_claims"
+    if spec.scheduling_group or spec.workload_ref:
+        yield "scheduling_group"
     if spec.priority_class_name and spec.priority is None:
         yield "priority_class"
     if _has_limit_without_request(spec):

@@ -1,9 +1,10 @@
 """A real pod takes over a placeholder's room."""
 
-from pipeline.placeholders.life_cycle import dismiss
+from pipeline.placeholders.life_cycle import dismiss, in_task_group
 from pipeline.placement.fit import Fit
 from pipeline.placement.holds import hold
 from pipeline.placement.limits import first_excess
+from pipeline.state.backlog import Group
 from pipeline.state.records import BOUND, Allocation, GangKey
 from pipeline.state.world import World
 
@@ -34,6 +35,18 @@ def replace_placeholder(world: World, pod: Allocation) -> bool:
     return unsuited is not None and _place_elsewhere(world, fit, unsuited)
 
 
+def retry_replacements(world: World) -> None:
+    """A pod that no placeholder's node suited is woken by every change, and goes before ordinary requests."""
+    for group in sorted(filter(_may_replace, world.backlog.woken), key=lambda group: group.head.arrival):
+        while group.members and replace_placeholder(world, group.head):
+            pass
+
+
+def _may_replace(group: Group) -> bool:
+    pod = group.head
+    return group.gang is None and in_task_group(pod) and not pod.is_placeholder
+
+
 def _is_spare(placeholder: Allocation, pod: Allocation) -> bool:
     assert placeholder.pod is not None and pod.pod is not None
     return (
@@ -46,6 +59,8 @@ def _is_spare(placeholder: Allocation, pod: Allocation) -> bool:
 
 def _suits(world: World, fit: Fit, placeholder: Allocation) -> bool:
     assert placeholder.node is not None
+    if not fit.eligible.usable[placeholder.node.row]:
+        return False
     with world.ledger.trying([(placeholder, placeholder.node)], -1, False):
         return fit.passes(placeholder.node)
 

@@ -10,7 +10,7 @@ from pipeline.placement.waiting import join_backlog
 from pipeline.state import claims
 from pipeline.state.accounts import AccountKey
 from pipeline.state.backlog import Group, Park
-from pipeline.state.records import Allocation, Node, by_arrival
+from pipeline.state.records import Allocation, GangKey, Node, by_arrival
 from pipeline.state.world import World
 
 
@@ -62,6 +62,9 @@ def _explain_single(world: World, group: Group, fit: Fit) -> None:
             tell_waiting(world, member, "no_fit", blocked=blocked or None)
     else:
         _tell_excess(world, group, excess)
+    if _has_placeholders(world, allocation):
+        park(world, group, Park(True, _limit_keys(world, [fit]), True, repellers_of(world, group), True))
+        return
     if excess is not None and not eligible.borrowable:
         park(world, group, Park(limits=(excess.account.key,)))
         return
@@ -69,6 +72,13 @@ def _explain_single(world: World, group: Group, fit: Fit) -> None:
     ruled, spoiling = "constraint" in blocked, "kept" in blocked and bool(fit.concerned)
     repellers = repellers_of(world, group) if ruled else ()
     park(world, group, Park(True, limits, ruled, repellers, spoiling))
+
+
+def _has_placeholders(world: World, allocation: Allocation) -> bool:
+    """None of their nodes suits it now, and almost any change could make one do so."""
+    group = allocation.pod.task_group if allocation.pod and not allocation.is_placeholder else None
+    gang = world.gangs.get(GangKey(allocation.app.id, True)) if group else None
+    return gang is not None and any(one.pod and one.pod.task_group == group for one in gang.members.values())
 
 
 def _search_gang(world: World, group: Group, members: list[Allocation]) -> list[tuple[Allocation, Node]]:

@@ -42,6 +42,8 @@ def _shape(world: World, allocation: Allocation) -> Hashable:
     assert app.queue is not None
     if allocation.avoid or allocation.beneficiary_of is not None:
         return allocation.id
+    if allocation.pod is not None and allocation.pod.task_group:
+        return (app.queue, ask, allocation.priority, app.id, allocation.pod.task_group)
     by_app = ask.tags or ask.constraint or app.constraints or world.accounts.of(app, None)
     return (app.queue, ask, allocation.priority, app.id if by_app else world.tree.owners(app.queue, app.submission))
 
@@ -71,6 +73,17 @@ def leave_gang(world: World, allocation: Allocation, done: bool) -> None:
             claims.disarm(world, gang.claim)
         del world.gangs[gang.key]
         world.unreviewed_gangs.pop(gang.key, None)
+    elif gang.core + gang.done < gang.size and gang.core < len(gang.members):
+        _fill_vacancy(world, gang)
+
+
+def _fill_vacancy(world: World, gang: Gang) -> None:
+    """The oldest member beyond `size` moves up, unless room is being freed for it alone."""
+    extras = (member for member in gang.members.values() if member.extra and member.beneficiary_of is None)
+    if (heir := min(extras, key=by_arrival, default=None)) is not None:
+        heir.extra = False
+        gang.core += 1
+        enlist(world, heir)
 
 
 def review_gang(world: World, gang: Gang) -> None:
