@@ -35,6 +35,8 @@ class Kind:
     allowed: Mask
     """The nodes that have not been ruled out for the members still to be placed. It is replaced, never changed."""
     placed: int = 0
+    dead_ends: int = 0
+    """How often the search found no node for one of them."""
 
     @property
     def left(self) -> int:
@@ -44,7 +46,7 @@ class Kind:
 def kinds_of(world: World, members: list[Allocation], future: bool) -> list[Kind]:
     alike: dict[object, list[Allocation]] = {}
     for member in members:
-        alike.setdefault((member.ask, member.app, member.avoid), []).append(member)
+        alike.setdefault((member.ask, member.app, member.avoid, member.node), []).append(member)
     # All the fits come first: each may start the counting of a mark that another kind carries.
     fits = [Fit(world, group[0], future) for group in alike.values()]
     ledger, live = world.ledger, world.nodes.facets.live
@@ -98,6 +100,7 @@ def _traits(kinds: list[Kind]) -> Iterator[NDArray[Any]]:
     yield facets.column(PARTITION).ids
     for other in {(one.fit.allocation.ask.node_rules, one.fit.allocation.partition): one.fit for one in kinds}.values():
         yield from (other.eligible.usable, other.eligible.own, other.eligible.selected, other.eligible.tolerated)
+    yield from (np.arange(facets.size) == node.row for kind in kinds if (node := kind.members[0].node))
     yield from (kind.fit.not_avoided() for kind in kinds if kind.fit.allocation.avoid)
     for resource in dict.fromkeys(resource for kind in kinds for resource, _ in kind.fit.allocation.size):
         yield _room(fit, resource)

@@ -8,7 +8,22 @@ from pipeline.constraints.facets import Facet
 from pipeline.constraints.pod_rules import AffinityRule
 from pipeline.constraints.reading import Rule, Watch
 from pipeline.constraints.tag_rules import CountRule, EitherRule
+from pipeline.placement.fit import first_broken, watches_for
 from pipeline.placement.gang_bounds import Kind
+from pipeline.state.records import Allocation, Node
+from pipeline.state.world import World
+
+
+def upset_mates(world: World, placed: list[tuple[Allocation, Node]]) -> list[tuple[Allocation, Node]]:
+    """The members in place already whose rules count the newcomers, if the newcomers leave one of those unmet."""
+    gang = placed[0][0].gang
+    if gang is None or len(gang.members) == len(placed):
+        return []
+    marks = {mark for member, _ in placed for mark in world.ledger.marks_of(member)}
+    mates = [(one, one.node) for one in gang.members.values() if one.node and not (one.extra or one.leaving)]
+    mates = [mate for mate in mates if any(watch.mark in marks for watch in watches_for(world, mate[0]))]
+    with world.ledger.trying(placed, 1, False):
+        return mates if first_broken(world, mates, False) else []
 
 
 class Company:
