@@ -35,8 +35,8 @@ def adopt_definitions(world: World, pod: Allocation) -> None:
 
 def take_part(world: World, pod: Allocation) -> None:
     """Brings a pod's place in the gang into line with its corrected flag."""
-    app, family = pod.app, pod.app.family
-    assert family is not None
+    app, family, flag = pod.app, pod.app.family, pod.role.flag
+    assert family is not None and flag is not None
     if not family.task_groups or pod.role.dismissed:
         return
     if pod.is_placeholder and family.phase >= GangPhase.TIMED_OUT:
@@ -48,9 +48,12 @@ def take_part(world: World, pod: Allocation) -> None:
         if pod.is_placeholder:
             join_gang(world, pod, GangKey(app.id, True), family.gang_size)
         enlist(world, pod)
-    if pod.state is BOUND and not pod.role.counted_bound and (pod.is_placeholder or in_task_group(pod)):
+    uncounted = pod.state is BOUND and not pod.role.counted_bound and not flag.provisional
+    if uncounted and (pod.is_placeholder or in_task_group(pod)):
         pod.role = pod.role._replace(counted_bound=True)
-        family.bound += 1
+        # YuniKorn makes no placeholders for an app that it finds running, so none may be waited for.
+        running = not pod.is_placeholder and not pod.originator
+        family.bound += family.gang_size if running else 1
 
 
 def check_ready(world: World, app: App) -> None:
@@ -67,7 +70,8 @@ def check_ready(world: World, app: App) -> None:
 def time_out(world: World, app: App) -> None:
     family = app.family
     assert family is not None
-    failed = family.hard and family.phase is GangPhase.GATHERING
+    running = any(pod.role.counted_bound and not pod.is_placeholder for pod in app.allocations.values())
+    failed = family.hard and family.phase is GangPhase.GATHERING and not running
     family.phase = GangPhase.FAILED if failed else GangPhase.TIMED_OUT
     for pod in sorted(app.allocations.values(), key=by_arrival):
         if pod.is_placeholder:
