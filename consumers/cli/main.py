@@ -4,6 +4,7 @@ Exit status: 0 done; 1 done, but with dead letters, a refused config or a differ
 closed pipe end quietly with the shell's 130 and 141. Set SCHEDBUS_TRACEBACK=1 to see where an internal error arose.
 """
 
+import io
 import os
 import signal
 import sys
@@ -45,6 +46,10 @@ def _register(name: str) -> None:
 
 # One line a command, in the order of --help.
 _register("replay")
+_register("explain")
+_register("diff")
+_register("report")
+_register("schema")
 _register("run")
 _register("publish")
 _register("record")
@@ -83,6 +88,8 @@ def _flush_output() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack the characters of a name.
     try:
         app(prog_name="schedbus")
     except KeyboardInterrupt:

@@ -4,53 +4,41 @@ import gc
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from consumers.cli import replay_flags
 from consumers.cli.terminal import DONE_WITH_FAULTS, fail, say
 
 if TYPE_CHECKING:
     from pipeline.analysis.simulate import Step
     from schemas.decisions import Decision
-    from schemas.events import ConfigChanged
 
 _FAULTS_SHOWN = 3
-_LOOKS_LIKE_SECONDS = range(1_000_000_000, 4_000_000_000)
+_LEAST_SECONDS, _MOST_SECONDS = 1_000_000_000, 4_000_000_000  # Times that look like seconds since 1970.
 _DECISIONS_A_WRITE = 512
-_GC_THRESHOLDS = (50_000, 20, 100)  # The state grows and holds few cycles, so frequent collections only cost time.
 
 
 def replay(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Events, objects or configs; - is stdin.")],
-    advance: Annotated[str | None, typer.Option(metavar="DURATION", help="End with a tick this much later.")] = None,
-    config: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Use this config from the start and for each recorded one.")
-    ] = None,
-    simulate: Annotated[bool, typer.Option("--simulate", help="Play a scheduler that follows all advice.")] = False,
-    cluster: Annotated[str, typer.Option(metavar="NAME", help="The cluster of events that name none.")] = "default",
+    advance: replay_flags.Advance = None,
+    config: replay_flags.Config = None,
+    simulate: replay_flags.Simulate = False,
+    cluster: replay_flags.Cluster = "default",
 ) -> None:
     """Decide the events in files, and write the decisions as JSON lines."""
     from consumers.recordings.progress import progress_bar
     from consumers.recordings.reading import RecordingError, read_events
     from pipeline.analysis.replay import Replay, ReplayError
-    from schemas.limits import MAX_NAME_LENGTH
-    from schemas.times import parse_duration
 
-    try:
-        advance_ms = None if advance is None else parse_duration(advance)
-    except ValueError as error:
-        fail(f"--advance: {error}")
-    if not 0 < len(cluster) <= MAX_NAME_LENGTH or not cluster.isprintable():
-        fail(f"--cluster: a name must have 1 to {MAX_NAME_LENGTH} printable characters")
+    advance_ms, cluster = replay_flags.duration_ms("--advance", advance), replay_flags.checked_cluster(cluster)
     if sys.stdout is None:
         fail("standard output is closed")
-    gc.freeze()
-    gc.set_threshold(*_GC_THRESHOLDS)
+    replay_flags.collect_rarely()
     output = _Output()
     try:
-        run = Replay(config=None if config is None else _read_config(config), simulate=simulate, advance_ms=advance_ms)
+        run = Replay(config=replay_flags.read_config("--config", config), simulate=simulate, advance_ms=advance_ms)
         # On one terminal, the bar and the decisions would overwrite each other.
         with progress_bar(files, shown=not sys.stdout.isatty()) as show_progress:
 
@@ -72,15 +60,6 @@ def replay(
         raise typer.Exit(DONE_WITH_FAULTS)
 
 
-def _read_config(path: str) -> "ConfigChanged":
-    from consumers.recordings.config_files import read_config_file
-
-    try:
-        return read_config_file(Path(path))
-    except (OSError, ValueError) as error:
-        fail(f"--config: {error}")
-
-
 class _Output:
     """Writes decisions in batches, and counts them for the summary."""
 
@@ -90,29 +69,29 @@ class _Output:
         self._event_count = 0
         self._doubtful_time: int | None = None
         self._counts: Counter[tuple[str, str | None]] = Counter()
-        self._lines: list[bytes] = []
+        self._pending: list[Decision] = []
 
     def write(self, steps: Iterable["Step"]) -> None:
-        from schemas.decisions import encode_decision
-
-        lines, counts = self._lines, self._counts
         for event, decisions in steps:
             self._event_count += 1
-            if event.time and event.time in _LOOKS_LIKE_SECONDS:
-                self._doubtful_time = event.time
-            for decision in decisions:
-                lines.append(encode_decision(decision))
-                outcome = decision.__dict__.get("outcome")
-                counts[decision.type, outcome] += 1
-                if outcome == "refused" or decision.type == "dead_letter":
-                    self._note_fault(decision)
-            if len(lines) > _DECISIONS_A_WRITE:
-                self.flush()
+            if _LEAST_SECONDS <= (time := event.time or 0) < _MOST_SECONDS:
+                self._doubtful_time = time
+            if decisions:
+                self._pending += decisions
+                if len(self._pending) > _DECISIONS_A_WRITE:
+                    self.flush()
 
     def flush(self) -> None:
-        if self._lines:
-            text = memoryview(b"\n".join([*self._lines, b""]))
-            self._lines.clear()
+        from schemas.decisions import encode_decision
+
+        decisions, self._pending = self._pending, []
+        kinds = [(decision.type, decision.__dict__.get("outcome")) for decision in decisions]
+        self._counts.update(kinds)
+        for decision, (type_, outcome) in zip(decisions, kinds, strict=True):
+            if outcome == "refused" or type_ == "dead_letter":
+                self._note_fault(decision)
+        if decisions:
+            text = memoryview(b"\n".join([*map(encode_decision, decisions), b""]))
             while text:  # Under `python -u` the stream is raw, and may take only a part.
                 text = text[sys.stdout.buffer.write(text) :]
             sys.stdout.buffer.flush()

@@ -54,7 +54,7 @@ def find_runs(events: Sequence[Event]) -> list[Run | None]:
         if isinstance(event, AppFinished):
             for ended in by_app.pop(event.app, ()):
                 ended.end(clock_ms)
-        id_, app, is_bound = _subject(event)
+        id_, app, is_bound = subject_of(event)
         if id_ is None:
             found.append(None)
             continue
@@ -80,7 +80,7 @@ def is_end(event: Event) -> bool:
     return isinstance(event, AllocationReleased)
 
 
-def _subject(event: Event) -> tuple[str | None, str | None, bool]:
+def subject_of(event: Event) -> tuple[str | None, str | None, bool]:
     """The id and app that the event names, and whether it shows the id bound."""
     match event:
         case WatchEvent(object=Pod() as pod):

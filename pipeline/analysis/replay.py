@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import takewhile
 
 from pipeline.analysis.recorded import as_config
 from pipeline.analysis.simulate import Scheduler, Step
@@ -20,11 +21,16 @@ class _StartingConfig(ConfigChanged):
 
 
 class Replay:
+    reconfigures_snapshots = False
+    """Whether another config may apply from a snapshot on, though the snapshot was reached under the recorded ones."""
+
     def __init__(
         self, *, config: ConfigChanged | None = None, simulate: bool = False, advance_ms: int | None = None
     ) -> None:
         """`config` applies from the start, and its content in place of each recorded config's."""
         self.engines: dict[str, Engine] = {}
+        self.stopped: set[str] = set()
+        """A simulation does not go on in these clusters."""
         self._config = config
         self._simulate = simulate
         self._advance_ms = advance_ms
@@ -33,7 +39,7 @@ class Replay:
         """Starts a cluster from a snapshot. It must come before the cluster's first event."""
         if cluster in self.engines:
             raise ReplayError(f"cluster {cluster}: a snapshot must come before all the cluster's events, and only once")
-        if self._config is not None:
+        if self._config is not None and not self.reconfigures_snapshots:
             raise ReplayError(f"cluster {cluster}: another config cannot apply from the start of a trimmed journal")
         try:
             self.engines[cluster] = Engine.restore(parts)
@@ -47,16 +53,24 @@ class Replay:
     def steps(self, events: Iterable[Event]) -> Iterator[Step]:
         """Each event that an engine was given, the simulated ones too, with what it decided."""
         if self._config is not None:
-            events = _with_config(events, self._config)
+            events = _with_config(events, self._config, self.engines)
         return self._simulated_steps(events) if self._simulate else self._plain_steps(events)
+
+    def apply(self, engine: Engine, cluster: str, event: Event) -> list[Decision]:
+        position = engine.position + 1
+        try:
+            return _start_under(engine, event) if type(event) is _StartingConfig else engine.apply(event)
+        except Exception as error:
+            place = f"event {position} ({event.type}) of cluster {cluster}"
+            raise ReplayError(f"the engine failed on {place}: {type(error).__name__}: {error}") from error
 
     def _plain_steps(self, events: Iterable[Event]) -> Iterator[Step]:
         for event in events:
             cluster = event.cluster or DEFAULT_CLUSTER
-            yield event, _apply(self.engines.get(cluster) or self._start(cluster), cluster, event)
+            yield event, self.apply(self.engines.get(cluster) or self._start(cluster), cluster, event)
         for cluster, engine in self.engines.items():
             for tick in self._last_tick(cluster, engine.clock_ms):
-                yield tick, _apply(engine, cluster, tick)
+                yield tick, self.apply(engine, cluster, tick)
 
     def _simulated_steps(self, events: Iterable[Event]) -> Iterator[Step]:
         recorded: dict[str, list[Event]] = {}
@@ -68,7 +82,11 @@ class Replay:
         for cluster, engine in self.engines.items():
             own = recorded.pop(cluster, [])
             own += self._last_tick(cluster, max([engine.clock_ms, *(event.time or 0 for event in own)]))
-            yield from Scheduler(engine, partial(_apply, engine, cluster)).play(own)
+            yield from self._play(engine, cluster, own)
+
+    def _play(self, engine: Engine, cluster: str, events: list[Event]) -> Iterator[Step]:
+        steps = Scheduler(engine, partial(self.apply, engine, cluster)).play(events)
+        return takewhile(lambda _: cluster not in self.stopped, steps)
 
     def _start(self, cluster: str) -> Engine:
         engine = self.engines[cluster] = Engine(cluster)
@@ -80,33 +98,28 @@ class Replay:
         return [Tick(type="tick", cluster=cluster, time=min(clock_ms + self._advance_ms, YEAR_9000_MS - 1))]
 
 
-def _apply(engine: Engine, cluster: str, event: Event) -> list[Decision]:
-    position = engine.position + 1
-    try:
-        return _start_under(engine, event) if type(event) is _StartingConfig else engine.apply(event)
-    except Exception as error:
-        place = f"event {position} ({event.type}) of cluster {cluster}"
-        raise ReplayError(f"the engine failed on {place}: {type(error).__name__}: {error}") from error
-
-
 def _start_under(engine: Engine, config: ConfigChanged) -> list[Decision]:
     """It takes neither a version nor a position, so that the recording's own stay as they are."""
-    counters = engine.world.out
-    counters.config_version = -1  # Or version 0 would be stale.
-    decisions = engine.apply(config)
-    counters.config_version = counters.position = 0
-    return [decision.model_copy(update={"config_version": 0}) for decision in decisions]
+    counters, restored = engine.world.out, engine.world.configs.applied
+    version, position = counters.config_version, counters.position
+    settings = config.settings if restored is None else restored.settings
+    counters.config_version -= 1  # Or it would be stale.
+    decisions = engine.apply(config.model_copy(update={"version": version, "settings": settings}))
+    counters.config_version, counters.position = version, position
+    return [decision.model_copy(update={"config_version": version}) for decision in decisions]
 
 
-def _with_config(events: Iterable[Event], config: ConfigChanged) -> Iterator[Event]:
+def _with_config(events: Iterable[Event], config: ConfigChanged, engines: dict[str, Engine]) -> Iterator[Event]:
     highest: dict[str | None, int] = {}
     latest: dict[str | None, tuple[object, int]] = {}
     for event in events:
         cluster, recorded = event.cluster, as_config(event)
+        if cluster not in highest:
+            restored = engines.get(cluster or DEFAULT_CLUSTER)
+            highest[cluster] = restored.world.configs.highest_seen if restored else 0
+            if recorded is None or restored:
+                yield _StartingConfig.model_validate(dict(config) | {"cluster": cluster, "time": None})
         if recorded is None:
-            if cluster not in highest:
-                highest[cluster] = 0
-                yield _StartingConfig.model_validate(dict(config) | {"cluster": cluster, "time": None, "version": 0})
             yield event
             continue
         # Versions are counted here, because with one content the engine would take every config for a repeat.
@@ -115,6 +128,6 @@ def _with_config(events: Iterable[Event], config: ConfigChanged) -> Iterator[Eve
         if recorded.version is not None:
             version = recorded.version
         elif stated != before:
-            version = highest.get(cluster, 0) + 1
-        latest[cluster], highest[cluster] = (stated, version), max(highest.get(cluster, 0), version)
+            version = highest[cluster] + 1
+        latest[cluster], highest[cluster] = (stated, version), max(highest[cluster], version)
         yield recorded.model_copy(update={"format": config.format, "content": config.content, "version": version})

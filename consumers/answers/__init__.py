@@ -1,0 +1,1 @@
+"""Answers in English, made only of what the analysis found."""

@@ -1,0 +1,1 @@
+"""The wire formats as JSON Schema and AsyncAPI, generated from the models."""

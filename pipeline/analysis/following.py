@@ -1,0 +1,84 @@
+"""Notices when chosen requests change state. Decisions alone do not say that one was bound, or has ended."""
+
+from collections.abc import Iterable, Iterator
+
+from pipeline.analysis.inspection import Glance, glance
+from pipeline.analysis.recorded import subject_of
+from pipeline.engine import Engine
+from schemas.decisions import (
+    Decision,
+    ForRequests,
+    Notice,
+    PlaceholderFlag,
+    PlaceholderReleased,
+    PlacementVerdict,
+    PreemptionDecision,
+    PreemptionEnded,
+)
+from schemas.events import AdviceDeclined, AllocationUnreserved, AppFinished, Event, NodeRemoved, WatchEvent
+
+
+def id_in(event: Event) -> str | None:
+    return event.id if isinstance(event, AllocationUnreserved | AdviceDeclined) else subject_of(event)[0]
+
+
+def ids_in(decision: Decision) -> list[str]:
+    if isinstance(decision, PlacementVerdict | PlaceholderFlag | PlaceholderReleased | Notice):
+        return [decision.id] if decision.id else []
+    if isinstance(decision, PreemptionDecision):
+        return [*(decision.for_ or ()), *(victim.id for victim in decision.victims)]
+    if isinstance(decision, PreemptionEnded):
+        return [*(decision.for_ or ()), *(decision.withdrawn or ())]
+    return decision.for_ or [] if isinstance(decision, ForRequests) else []
+
+
+def askers_of(decision: ForRequests) -> list[str]:
+    """By their pods' names, where they have them."""
+    return [(decision.pods or {}).get(id_, id_) for id_ in decision.for_ or ()]
+
+
+class Follower:
+    def __init__(self, engine: Engine) -> None:
+        self.seen: dict[str, Glance] = {}
+        self._engine = engine
+        self._by_app: dict[str, dict[str, None]] = {}
+
+    def follow(self, request: Glance) -> None:
+        self.drop(request.id)
+        self.seen[request.id] = request
+        self._by_app.setdefault(request.app, {})[request.id] = None
+
+    def drop(self, id_: str) -> None:
+        if (request := self.seen.pop(id_, None)) is not None:
+            del self._by_app[request.app][id_]
+            if not self._by_app[request.app]:
+                del self._by_app[request.app]
+
+    def has_app(self, app: str) -> bool:
+        return app in self._by_app
+
+    def changes(self, event: Event, decisions: list[Decision]) -> Iterator[tuple[Glance, Glance | None]]:
+        """Each followed request that this step changed, as it was and as it is. One that ends is dropped."""
+        if not self.seen:
+            return
+        for id_ in [id_in(event), *(id_ for one in decisions for id_ in ids_in(one)), *self._swept(event)]:
+            if (before := self.seen.get(id_ or "")) and (now := glance(self._engine, before.id)) != before:
+                if now is None:
+                    self.drop(before.id)
+                else:
+                    self.follow(now)
+                yield before, now
+
+    def _swept(self, event: Event) -> Iterable[str]:
+        """Those that an event may end without naming them."""
+        if isinstance(event, AppFinished):
+            return self._by_app.get(event.app, ())
+        if (node := removed_node(event)) is not None:
+            return [id_ for id_, request in self.seen.items() if request.node == node]
+        return self.seen if event.type == "sync.finished" else ()
+
+
+def removed_node(event: Event) -> str | None:
+    if isinstance(event, WatchEvent) and event.type == "DELETED" and event.object.kind == "Node":
+        return event.object.metadata.name
+    return event.node if isinstance(event, NodeRemoved) else None

@@ -1,0 +1,177 @@
+"""A look at an engine's state that changes nothing. Only this and `obstacles` know how the state is kept."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from pipeline.analysis.explanation import AppStanding, AppState, QueueStanding
+from pipeline.engine import Engine
+from pipeline.state.records import BOUND, CLOSED, HELD, RESERVED, WAITING, Allocation
+from schemas.decisions import Usage
+from schemas.quantities import Resources
+
+State = Literal["waiting", "held", "reserved", "bound", "closed"]
+STATES: dict[int, State] = {WAITING: "waiting", HELD: "held", RESERVED: "reserved", BOUND: "bound", CLOSED: "closed"}
+_IDLE_QUEUES_MEASURED = 300
+
+
+class Glance(NamedTuple):
+    """A request that has not ended."""
+
+    id: str
+    pod: str | None
+    app: str
+    queue: str | None
+    state: State
+    node: str | None
+    resources: Resources
+    requested: bool
+
+
+class Level(NamedTuple):
+    """A `Usage` that is cheap enough to take for every queue many times over."""
+
+    queue: str
+    partition: str
+    resource: str
+    used: int
+    guaranteed: int | None
+    max: int | None
+
+    def usage(self) -> Usage:
+        return Usage.model_validate(self._asdict() | {"partition": self.partition or None})
+
+
+def glance(engine: Engine, id_: str) -> Glance | None:
+    allocation = engine.world.allocations.get(id_)
+    return None if allocation is None else _glance(allocation)
+
+
+def glances(engine: Engine) -> Iterator[Glance]:
+    return map(_glance, engine.world.allocations.values())
+
+
+def _glance(one: Allocation) -> Glance:
+    queue = one.app.queue.path if one.app.queue else None
+    state = STATES[one.state]
+    return Glance(one.id, one.pod_name, one.app.id, queue, state, one.node_name, one.ask.resources, one.requested)
+
+
+def is_syncing(engine: Engine) -> bool:
+    return bool(engine.world.syncs)
+
+
+def config_version(engine: Engine) -> int:
+    return engine.world.out.config_version
+
+
+def early_node(engine: Engine, id_: str) -> str | None:
+    """Where an id is reserved or bound whose request is still to come."""
+    early = engine.world.early.get(id_)
+    return early.node if early else None
+
+
+def app_names(engine: Engine) -> list[str]:
+    return [name for name in (*engine.world.apps, *engine.world.foreign_apps) if name]
+
+
+def queue_paths(engine: Engine) -> list[str]:
+    return [queue.path for queue in engine.world.tree.walk()]
+
+
+def app_standing(engine: Engine, name: str) -> AppStanding | None:
+    world = engine.world
+    app = world.apps.get(name) or world.foreign_apps.get(name)
+    if app is None:
+        return None
+    states: dict[AppState, bool] = {
+        "other_scheduler": not app.ours,
+        "accepted": app.queue is not None,
+        "rejected": app.rejected,
+        "awaiting_config": name in world.awaiting_config,
+    }
+    state: AppState = next((state for state, holds in states.items() if holds), "sync_open")
+    return AppStanding(
+        app=name,
+        state=state,
+        user=app.submission.user,
+        queue=app.queue.path if app.queue else None,
+        wanted_version=app.wanted_version if state == "awaiting_config" else None,
+    )
+
+
+def queue_standing(engine: Engine, path: str) -> QueueStanding | None:
+    queue = engine.world.tree.get(path)
+    if queue is None:
+        return None
+    traits = {
+        "parent": queue.spec.is_parent,
+        "dynamic": queue.dynamic,
+        "draining": queue.draining,
+        "stopped": queue.spec.stopped,
+        "preemption_fence": queue.policy.preemption_fence,
+        "never_preempted": queue.policy.preemption_disabled,
+    }
+    return QueueStanding(
+        queue=path,
+        traits=[trait for trait, holds in traits.items() if holds],
+        apps=queue.apps,
+        usage=[level.usage() for level in levels(engine, [path])],
+    )
+
+
+def queue_terms(engine: Engine, path: str) -> object:
+    """Equal for as long as no config changes what this queue is given."""
+    queue = engine.world.tree.get(path)
+    return queue and (queue.draining, queue.spec.stopped, queue.spec.guaranteed, queue.spec.maximum, queue.policy)
+
+
+def measured_queues(engine: Engine) -> set[str]:
+    """Those that have apps, and of the others no more than can be measured often."""
+    world = engine.world
+    busy = {path for path, owner, pool in world.accounts.by_key if not owner and pool is not None}
+    return busy.union(["root"], (queue.path for queue in islice(world.tree.walk(), _IDLE_QUEUES_MEASURED)))
+
+
+def levels(engine: Engine, paths: Iterable[str]) -> list[Level]:
+    """Each resource that one of these queues uses, is guaranteed or is limited in. Root's `max` is all the nodes'."""
+    world, found = engine.world, []
+    tree = world.tree
+    pools = sorted({"", *(pool for _, _, pool in world.accounts.by_key if pool)})
+    for queue in filter(None, map(tree.get, paths)):
+        # The engine keeps no account for root.
+        holders = [queue] if queue.parent else [queue, *queue.children.values()]
+        for pool in sorted({*pools, *queue.spec.guaranteed}):
+            used: dict[str, int] = {}
+            for account in filter(None, (world.accounts.of_queue(holder, pool) for holder in holders)):
+                used |= {name: used.get(name, 0) + amount for name, amount in account.used.items() if amount}
+            limit, guarantee = tree.limit(queue, "", pool), tree.guarantee(queue, pool)
+            most = (limit.resources if limit else {}) if queue.parent else tree.total(pool)
+            found += [
+                Level(queue.path, pool, name, used.get(name, 0), guarantee.get(name), most.get(name))
+                for name in sorted({*used, *guarantee, *most})
+            ]
+    return found
+
+
+def node_count(engine: Engine) -> int:
+    return len(engine.world.nodes.by_name)
+
+
+def cluster_name(engine: Engine) -> str:
+    return engine.world.out.cluster
+
+
+def shape_of(engine: Engine, id_: str) -> object:
+    """Equal for waiting requests that have much the same in their way."""
+    request = engine.world.allocations[id_]
+    return request.app.queue, request.ask.resources, request.ask.constraint, request.told[-1:], request.resting
+
+
+def last_wait_reason(engine: Engine, id_: str) -> str | None:
+    return next(reversed(engine.world.allocations[id_].told), None)
+
+
+def victims_to_go(engine: Engine, seq: int) -> Iterable[str]:
+    preemption = engine.world.preemptions.get(seq)
+    return preemption.victims if preemption else ()
