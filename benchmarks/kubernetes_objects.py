@@ -25,13 +25,15 @@ _PORTS = [
     {"name": name, "containerPort": 8000 + at, "protocol": "TCP"} for at, name in enumerate(("http", "grpc", "debug"))
 ]
 _PROBE = {"httpGet": {"path": "/healthz", "port": 8000, "scheme": "HTTP"}, "timeoutSeconds": 1, "periodSeconds": 10}
+_TOKEN_SOURCES = [
+    {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
+    {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+    {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}]}},
+]
 _VOLUMES: list[Json] = [
     {"name": "certificates", "secret": {"secretName": "worker-certificates", "defaultMode": 420}},
     {"name": "settings", "configMap": {"name": "worker-settings", "items": [{"key": "app.yaml", "path": "app.yaml"}]}},
-    {
-        "name": "token",
-        "projected": {"sources": [{"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}}]},
-    },
+    {"name": "token", "projected": {"sources": _TOKEN_SOURCES, "defaultMode": 420}},
 ]
 _CONTAINER = {
     "name": "worker",

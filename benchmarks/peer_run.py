@@ -1,0 +1,34 @@
+"""Builds the driver in `peer/` and times YuniKorn's core on `burst`, against the same baseline as ours."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+from statistics import median
+
+from benchmarks.timing import baseline_seconds
+
+_SOURCE = Path(__file__).parent / "peer"
+
+
+class PeerUnavailableError(Exception):
+    pass
+
+
+def measure_peer(burst: Path, folder: Path, nodes: int, runs: int) -> tuple[float, list[float]]:
+    """The median seconds from its first node to its last placement, and each run's multiple of the baseline."""
+    if shutil.which("go") is None:
+        raise PeerUnavailableError("Go is not installed")
+    program = folder / "peer"
+    built = subprocess.run(["go", "build", "-o", program, "."], cwd=_SOURCE, capture_output=True, text=True)
+    if built.returncode:
+        raise PeerUnavailableError(f"the driver did not build: {built.stderr.strip()[-300:]}")
+    times, multiples = [], []
+    for _ in range(runs):
+        baseline_s = baseline_seconds(burst)
+        result = json.loads(subprocess.run([program, "-nodes", str(nodes)], capture_output=True, check=True).stdout)
+        if result["placed"] != 2 * nodes:
+            raise PeerUnavailableError(f"it placed {result['placed']} of {2 * nodes}")
+        times.append(result["seconds_from_first_node"])
+        multiples.append(times[-1] / baseline_s)
+    return median(times), multiples
