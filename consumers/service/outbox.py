@@ -14,12 +14,14 @@ from schemas.topics import JOURNAL, SNAPSHOTS, output_topics
 
 _FULL_EVENTS = 10_000
 _FULL_BYTES = 8 * 2**20
+_SNAPSHOT_BYTES = 64 * 1024
 
 
 @dataclass
 class _Batch:
     messages: defaultdict[str, list[Message]] = field(default_factory=lambda: defaultdict(list))
     size: int = 0
+    snapshot_size: int = 0
     seqs: dict[str, int] = field(default_factory=dict)
     lines: defaultdict[str, list[bytes]] = field(default_factory=lambda: defaultdict(list))
     events: Counter[str] = field(default_factory=Counter)
@@ -46,6 +48,7 @@ class Outbox:
         self._next_offsets = next_offsets
         self._monitor = monitor
         self._headers = standard_headers(epoch)
+        self._outputs: dict[type, tuple[str, ...]] = {}
         self._batch = _Batch()
         self._committing: asyncio.Task[None] | None = None
 
@@ -56,6 +59,11 @@ class Outbox:
     @property
     def is_full(self) -> bool:
         return self._batch.size >= _FULL_BYTES or len(self._batch.messages.get(JOURNAL, ())) >= _FULL_EVENTS
+
+    @property
+    def has_room_for_snapshot(self) -> bool:
+        """A commit takes dozens of turns of the event loop, and would be slow if each encoded a large part."""
+        return self._batch.snapshot_size < _SNAPSHOT_BYTES
 
     def add(self, cluster: str, seq: int, topic: str, entry: bytes, decided: Sequence[tuple[Decision, bytes]]) -> None:
         """One journal entry, from an input topic or our own (""), with its decisions and the cluster's last `seq`."""
@@ -68,7 +76,9 @@ class Outbox:
         self.bytes += len(entry)
         for decision, line in decided:
             message = (key, line, headers)
-            for output in output_topics(decision):
+            if (outputs := self._outputs.get(type(decision))) is None:
+                outputs = self._outputs[type(decision)] = output_topics(decision)
+            for output in outputs:
                 batch.messages[output].append(message)
             batch.lines[cluster].append(line)
             batch.size += len(line)
@@ -80,6 +90,7 @@ class Outbox:
         """It rides in the shard's transactions, so a former owner cannot write one."""
         self._batch.messages[SNAPSHOTS].append(message)
         self._batch.size += len(message[1])
+        self._batch.snapshot_size += len(message[1])
 
     def unsent_entries(self, cluster: str) -> list[bytes]:
         return [entry for key, entry, _ in self._batch.messages.get(JOURNAL, ()) if key == cluster.encode()]

@@ -11,14 +11,13 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from consumers.bus.interface import Bus
 from consumers.service.errors import CannotContinue
+from consumers.service.garbage import collect_garbage
 from consumers.service.health import serving
 from consumers.service.logs import log
 from consumers.service.monitor import Monitor
 from consumers.service.options import Options
 from consumers.service.shard import Context
 from consumers.service.supervisor import serve
-
-_GC_THRESHOLDS = (20_000, 20, 20)  # A full collection of a large cluster stalls every shard.
 
 
 class Settings(BaseSettings, Options):
@@ -43,8 +42,8 @@ async def run_process(bus: Bus, settings: Settings) -> Monitor:
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop)
     gc.freeze()
-    gc.set_threshold(*_GC_THRESHOLDS)
     with ExitStack() as cleanup:
+        cleanup.callback(asyncio.create_task(collect_garbage(context.monitor)).cancel)
         port = _listen(cleanup, context.monitor, settings)
         log.info("started", prefix=bus.prefix, clock=settings.clock, http_host=settings.http_host, http_port=port)
         await serve(context)

@@ -165,7 +165,7 @@ class Shard:
 
     @property
     def _wait_s(self) -> float:
-        if self._snapshotter.is_writing or self._wants_end:
+        if self._snapshotter.can_write or self._wants_end:
             return 0
         return _WAIT_FOR_COMMIT_S if self._outbox.has_batch else _WAIT_S
 

@@ -31,22 +31,26 @@ class Snapshotter:
         self._oldest_untrimmed_ms = 0
 
     @property
-    def is_writing(self) -> bool:
+    def _is_writing(self) -> bool:
         return self._messages is not None
+
+    @property
+    def can_write(self) -> bool:
+        return self._is_writing and self._outbox.has_room_for_snapshot
 
     def count_replayed(self, events: int) -> None:
         self._events_before -= events
 
     async def step(self, engines: Mapping[str, Engine]) -> None:
-        if self.is_writing:
+        if self.can_write:
             await self._write_one()
-        elif self._is_due():
+        elif not self._is_writing and self._is_due():
             await self._start(engines)
 
     async def take_now(self, engines: Mapping[str, Engine]) -> None:
         if self._outbox.events > self._events_before:
             await self._start(engines)
-        while self.is_writing:
+        while self._is_writing:
             await self._write_one()
             await self._outbox.push(wait=self._outbox.is_full)
             await asyncio.sleep(0)

@@ -86,6 +86,25 @@ async def test_a_snapshot_of_many_chunks_is_found(monkeypatch):
     assert (await restored(bus)).events == 0
 
 
+@simulated
+async def test_a_commit_takes_along_only_a_little_of_a_snapshot(monkeypatch):
+    class Slow(Pipeline):
+        async def step(self, name):
+            await asyncio.sleep(0.05 * (name == "commit"))
+
+    bus, shares, commit = Slow(), [], outbox.Outbox._commit
+    monkeypatch.setattr(outbox, "_SNAPSHOT_BYTES", 1)
+    monkeypatch.setattr(
+        outbox.Outbox,
+        "_commit",
+        lambda self, batch: shares.append(batch.messages.get(SNAPSHOTS)) or commit(self, batch),
+    )
+    await bus.publish(story(5, ["a"], 15))
+    async with bus.running(crash=True, wait_s=5, snapshot_events=15) as monitor:
+        assert monitor.snapshots == 1
+    assert {len(share) for share in shares if share} == {1}
+
+
 def test_a_large_snapshot_is_loaded_off_the_event_loop(monkeypatch):
     bus, threads, load = Pipeline(), [], Engine.restore
     simulate(in_rounds(bus, 1))
