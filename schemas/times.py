@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Annotated
 
-from pydantic import PlainValidator, WithJsonSchema
+from pydantic import BeforeValidator, WithJsonSchema
 
 from schemas.limits import YEAR_9000_MS
 
@@ -75,6 +75,6 @@ def parse_duration(value: object) -> int:
 
 Instant = Annotated[
     int,
-    PlainValidator(parse_time),
+    BeforeValidator(parse_time),
     WithJsonSchema({"anyOf": [{"type": "string", "format": "date-time"}, {"type": "integer", "minimum": 0}]}),
 ]

@@ -109,4 +109,6 @@ def _apply(world: World, config: QueueConfig, settings: Settings) -> None:
     for claim in claims.all_claims(world):
         claims.disarm(world, claim)
         claim.retry_ms = 0
+    for overrun in world.quotas.values():
+        overrun.retry_ms = 0
     world.configs.races_open = world.everything_changed = True
