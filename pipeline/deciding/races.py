@@ -7,8 +7,9 @@ from pipeline.preemption import life_cycle
 from pipeline.preemption.law import Law
 from pipeline.preemption.overdrafts import overdrafts, overrun_of
 from pipeline.preemption.quotas import is_enforced
-from pipeline.preemption.sparing import at_their_nodes
+from pipeline.preemption.sparing import at_their_nodes, sparable_units
 from pipeline.preemption.toll import Toll
+from pipeline.queues.tree import Queue
 from pipeline.state.records import CLOSED, HELD, RESERVED, WAITING, Allocation, Node, Preemption
 from pipeline.state.world import World
 
@@ -81,7 +82,7 @@ def _is_lawful(world: World, preemption: Preemption) -> bool:
     quota = world.tree.get(preemption.queue) if preemption.queue and not requests else None
     if not life_cycle.is_enabled(world) or any(one.state is CLOSED or one.app.queue is None for one in requests):
         return False
-    if not requests and victims and not (quota and is_enforced(world, quota) and overrun_of(world, quota, True)):
+    if not requests and victims and not (quota and is_enforced(world, quota) and _needs_all(world, quota, victims)):
         return False
     with world.ledger.trying(at_their_nodes(requests), -1, True):
         law = Law(world, requests, quota)
@@ -89,3 +90,15 @@ def _is_lawful(world: World, preemption: Preemption) -> bool:
         if not all(law.allows(victim) and toll.take(victim) for victim in victims):
             return False
     return life_cycle.still_works(world, preemption)
+
+
+def _needs_all(world: World, quota: Queue, victims: list[Allocation]) -> bool:
+    """Would the queue stay above its maximum if any one of them were spared?"""
+    ledger, staying = world.ledger, [victim for victim in victims if not victim.leaving]
+    units = sparable_units(staying)
+    with ledger.trying(at_their_nodes(staying), -1, True):
+        for unit in units:
+            with ledger.trying(at_their_nodes(unit), 1, True):
+                if not overrun_of(world, quota, True):
+                    return False
+    return True

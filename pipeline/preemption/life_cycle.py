@@ -188,11 +188,17 @@ def end(world: World, preemption: Preemption, outcome: str, reason: str | None =
             victim.spared = True
             world.timers.set((Timer.SPARE, victim.id), world.now_ms + _SPARED_TIMEOUTS * timeout_ms)
         if claim is not None:
-            claim.backoff_ms = world.now_ms + (doubled(timeout_ms, claim.stalls - 1) if claim.stalls else 0)
+            claim.backoff_ms = _after_backoff_ms(world, claim.stalls)
             claim.stalls += 1
+        elif overrun := world.quotas.get(preemption.queue or ""):
+            overrun.retry_ms = _after_backoff_ms(world, overrun.decisions - 1)
     if claim is not None and outcome == "completed":
         claim.won = any(request.state is HELD for request in preemption.requests)
     forget(world, preemption)
+
+
+def _after_backoff_ms(world: World, earlier_stalls: int) -> int:
+    return world.now_ms + (doubled(world.settings.eviction_timeout_ms, earlier_stalls - 1) if earlier_stalls else 0)
 
 
 def forget(world: World, preemption: Preemption) -> None:

@@ -44,7 +44,6 @@ def plan_due_quotas(world: World) -> None:
 
 
 def _plan_quota(world: World, queue: Queue, overrun: Overrun) -> None:
-    overrun.retry_ms = world.now_ms + queue.policy.quota_delay_ms
     if not (over := overrun_of(world, queue, True)):
         return
     law = Law(world, [], queue)
@@ -52,7 +51,9 @@ def _plan_quota(world: World, queue: Queue, overrun: Overrun) -> None:
     if outcome.victims:
         overrun.preemption = open_preemption(world, law, "quota_lowered", None, outcome).seq
         overrun.decisions += 1
-    elif not overrun.declined:
+        return
+    overrun.retry_ms = world.now_ms + queue.policy.quota_delay_ms
+    if not overrun.declined:
         overrun.declined = True
         account, resource = world.accounts.of_queue(queue, ""), over[0].resource
         used = account.amount(resource, True) if account else 0

@@ -3,7 +3,7 @@
 from pipeline.placement.fit import first_broken
 from pipeline.placement.gang_search import GangSearch
 from pipeline.preemption.overdrafts import Position, Short, first_spoilt
-from pipeline.state.records import RESERVED, Allocation, Gang
+from pipeline.state.records import RESERVED, Allocation, Gang, Node
 from pipeline.state.world import World
 
 _MOVED_TOGETHER = 16
