@@ -115,7 +115,6 @@ def test_a_terminating_placeholder_is_not_replaced():
 DB = pod("db", 0, {"role": "db"}, nodeName="a")
 
 
-@pytest.mark.xfail(strict=True, reason="a waiting pod does not try its placeholders again")
 @pytest.mark.parametrize(
     ("obstacle", "spec", "change"),
     [

@@ -36,7 +36,6 @@ def busy_day(seed, pods):
         referee.put_machine(f"n{index}")
     for _ in range(60):
         roll, machine = rng.random(), rng.choice(list(model.machines.values()))
-        singles = [one for one in referee.held if not one.gang]
         if roll < 0.3:
             referee.ask(draw.work())
         elif roll < 0.37:
@@ -45,10 +44,10 @@ def busy_day(seed, pods):
             referee.run_unasked(draw.work(), machine)
         elif roll < 0.5:
             referee.put_machine(f"n{rng.randrange(6)}")
-        elif roll < 0.53 and len(model.machines) > 1 and not any(one.gang for one in model.at):
+        elif roll < 0.53 and len(model.machines) > 1:
             referee.remove_machine(machine.name)
-        elif roll < 0.58 and singles:
-            referee.decline(rng.choice(singles))
+        elif roll < 0.58 and referee.held:
+            referee.decline(rng.choice(referee.held))
         elif roll < 0.7 and referee.held:
             referee.bind(rng.choice(referee.held))
         elif ending := [one for one in (*model.at, *referee.waiting.values()) if not one.gang]:

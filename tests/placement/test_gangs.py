@@ -35,6 +35,12 @@ def test_a_member_that_leaves_makes_the_gang_incomplete_again():
     assert said(cluster.send(b | {"id": "c"})) == ["a placed n", "c placed n"]
 
 
+def test_one_beyond_the_size_fills_a_vacancy():
+    a, b = gang(*members("w", 2, rule="in,node,w"))
+    cluster = cluster_of(yunikorn(first_allocation="strict"), a, b, b | {"id": "w2"})
+    assert said(cluster.send(fact("released", "w1"), node("n")))[-2:] == ["w0 placed n", "w2 placed n"]
+
+
 def test_a_rejected_member_does_not_count():
     members = gang(request("a"), request("b", app="B", queue="root.absent"))
     decisions = cluster_of(yunikorn(queue("x")), node("n")).send(members[0] | {"queue": "root.x"}, members[1])
