@@ -12,7 +12,7 @@ from consumers.service.merge import Input
 from consumers.service.outbox import Outbox
 from consumers.service.restore import restore
 from pipeline.engine import Engine
-from schemas.decisions import encode_decision
+from schemas.decisions import Decision, encode_decision
 from schemas.decoding import bad_record
 from schemas.events import Event, Source, Sync, Tick, encode_event
 from schemas.limits import MAX_EVENT_BYTES
@@ -20,6 +20,8 @@ from schemas.topics import INPUTS, JOURNAL
 
 _REST_AFTER_RAISING_S = 30
 _LONG_REPLAY_EVENTS = 2000
+_SURELY_FITS_BYTES = MAX_EVENT_BYTES // 64
+"""A record of this size cannot outgrow the limit in the journal's spelling."""
 
 
 class Clusters:
@@ -33,20 +35,44 @@ class Clusters:
         self._topics = {topic: f"{bus.prefix}.{topic}" for topic in INPUTS}
         self._in_backlog = {name for name, engine in engines.items() if "backlog" in engine.open_brackets()}
         self._resting_until: dict[str, float] = {}
+        self._unwritten: list[tuple[Input, int, list[Decision]]] = []
+        """Applied, but not yet in the outbox: each with its cluster's last `seq` and its decisions."""
 
     async def decide(self, taken: Input) -> None:
-        event, cluster, topic, offset = taken.event, taken.cluster, taken.topic, taken.offset
-        entry = encode_entry(event, self._topics[topic], self._partition, offset)
-        if len(entry) > MAX_EVENT_BYTES:
-            fault = f"with its cluster, time and source, the record's {len(entry)} bytes are above the limit of 4 MiB"
-            event = bad_record("too_large", fault, entry)
-            event.cluster, event.time, event.source = cluster, taken.event.time, self._source(taken)
-            entry = encode_entry(event, self._topics[topic], self._partition, offset)
-        if error := self._apply(cluster, event, topic, entry):
-            await self._quarantine(cluster, event, error, taken)
+        """`write_out` must follow before the outbox is pushed."""
+        if taken.size > _SURELY_FITS_BYTES:
+            await self.write_out()
+            await self._decide_and_write(taken)
+            return
+        engine = self.engines.get(taken.cluster) or self._new_engine(taken.cluster)
+        try:
+            decisions = engine.apply(taken.event)
+        except Exception as error:
+            await self.write_out()
+            await self._quarantine(taken.cluster, taken.event, error, taken)
+        else:
+            self._unwritten.append((taken, engine.seq, decisions))
+
+    async def write_out(self) -> None:
+        """Encoding many events in a row, and not between them, keeps the engine in the processor's caches."""
+        unwritten, self._unwritten, undone = self._unwritten, [], set[str]()
+        topics, partition = self._topics, self._partition
+        entries = [encode_entry(one.event, topics[one.topic], partition, one.offset) for one, _, _ in unwritten]
+        for (taken, seq, decisions), entry in zip(unwritten, entries, strict=True):
+            if taken.cluster in undone:
+                await self._decide_and_write(taken)
+                continue
+            try:
+                decided = [(one, encode_decision(one)) for one in decisions] if decisions else ()
+            except Exception as error:
+                await self._quarantine(taken.cluster, taken.event, error, taken)
+                undone.add(taken.cluster)
+            else:
+                self._outbox.add(taken.cluster, seq, taken.topic, entry, decided)
 
     async def decide_own(self, event: Event) -> bool:
         """An event of the service's own making. False if the engine raised on it."""
+        await self.write_out()
         cluster = event.cluster or ""
         if error := self._apply(cluster, event, "", encode_event(event)):
             await self._quarantine(cluster, event, error, None)
@@ -73,9 +99,19 @@ class Clusters:
             if due_ms is not None and due_ms <= now_ms and not self._is_resting(cluster):
                 await self.decide_own(Tick(type="tick", cluster=cluster, time=now_ms))
 
+    async def _decide_and_write(self, taken: Input) -> None:
+        event, cluster, topic, offset = taken.event, taken.cluster, taken.topic, taken.offset
+        entry = encode_entry(event, self._topics[topic], self._partition, offset)
+        if len(entry) > MAX_EVENT_BYTES:
+            fault = f"with its cluster, time and source, the record's {len(entry)} bytes are above the limit of 4 MiB"
+            event = bad_record("too_large", fault, entry)
+            event.cluster, event.time, event.source = cluster, taken.event.time, self._source(taken)
+            entry = encode_entry(event, self._topics[topic], self._partition, offset)
+        if error := self._apply(cluster, event, topic, entry):
+            await self._quarantine(cluster, event, error, taken)
+
     def _apply(self, cluster: str, event: Event, topic: str, entry: bytes) -> Exception | None:
-        if (engine := self.engines.get(cluster)) is None:
-            engine = self.engines[cluster] = Engine(cluster)
+        engine = self.engines.get(cluster) or self._new_engine(cluster)
         try:
             decided = [(decision, encode_decision(decision)) for decision in engine.apply(event)]
         except Exception as error:
@@ -104,6 +140,9 @@ class Clusters:
             topic, entry = "", encode_event(bad)
         if again := self._apply(cluster, bad, topic, entry):
             raise again
+
+    def _new_engine(self, cluster: str) -> Engine:
+        return self.engines.setdefault(cluster, Engine(cluster))
 
     def _source(self, taken: Input) -> Source:
         return Source(topic=self._topics[taken.topic], partition=self._partition, offset=taken.offset)

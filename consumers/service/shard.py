@@ -191,4 +191,5 @@ class Shard:
             count += 1
             if now() > deadline or self._clusters.wants_snapshot:
                 break
+        await self._clusters.write_out()
         return count

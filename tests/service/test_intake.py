@@ -5,7 +5,9 @@ import json
 import pytest
 
 from consumers.bus.layout import ensure_topics, partition_of
+from consumers.service import clusters
 from pipeline.engine import Engine
+from schemas.decisions import encode_decision
 from schemas.limits import MAX_EVENT_BYTES
 from schemas.topics import DECISIONS, JOURNAL
 from tests.service.simulation import Pipeline, simulated
@@ -134,4 +136,20 @@ async def test_an_event_that_makes_the_engine_raise_is_undone(applied, snapshot_
     assert json.loads(dead_letters(bus)[0]["raw"])["id"] == "poison-0"
     assert not any(id.startswith("poison") for id, _ in bus.verdicts())
     assert monitor.retries == 0
+    await bus.check()
+
+
+@simulated
+async def test_a_decision_that_cannot_be_encoded_undoes_only_its_event(monkeypatch):
+    def encode(decision):
+        if getattr(decision, "id", "") == "unspeakable":
+            raise ValueError("no spelling")
+        return encode_decision(decision)
+
+    bus, events = Pipeline(), story(3, ["a", "b"], 50)
+    events.insert(60, request("unspeakable", cluster="a"))
+    monkeypatch.setattr(clusters, "encode_decision", encode)
+    await bus.publish(events)
+    await bus.run()
+    assert [(one["cluster"], one["message"]) for one in dead_letters(bus)] == [("a", "ValueError: no spelling")]
     await bus.check()
