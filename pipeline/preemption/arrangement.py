@@ -7,8 +7,10 @@ import numpy as np
 
 from pipeline.constraints.census import Mark
 from pipeline.constraints.reading import Slack
+from pipeline.placement.fit import Fit
 from pipeline.placement.gang_bounds import Kind, kinds_of
 from pipeline.preemption.filling import fill_greedily
+from pipeline.preemption.overdrafts import Position
 from pipeline.preemption.victim_search import VictimSearch
 from pipeline.state.records import RESERVED, Allocation, Node
 from pipeline.state.world import World
@@ -25,6 +27,7 @@ class Arrangement:
         self.kinds = sorted(kinds_of(world, requests, True), key=lambda kind: -_dominant_share(world, kind))
         self.to_come: Counter[Mark] = Counter()
         self.may_go: dict[Mark, int] = {}
+        self._hopeful: dict[Allocation, Fit] = {}
         for kind in self.kinds:
             self.to_come.update(dict.fromkeys(kind.marks, len(kind.members)))
             reading = kind.fit.reading(None)
@@ -50,6 +53,9 @@ class Arrangement:
         turns = []
         for kind, some in prospects.items():
             nodes = [one.node for one in islice(some.best_first(0), _NODES_FOR_A_GANG)]
+            fit = Fit(self.world, kind.members[0], True)
+            fit.slack = Slack(self.to_come, {})
+            self._hopeful |= dict.fromkeys(kind.members, fit)
             turns += [(kind, member, nodes) for member in kind.members]
         self._try_all(turns, 0)
 
@@ -79,9 +85,18 @@ class Arrangement:
         for index in range(first, len(nodes)):
             if search.steps_left >= 0 and kind.fit.holds(nodes[index].row):
                 with search.placing(member, nodes[index]):
-                    if search.search(relaxed=bool(rest)):
+                    if search.search(self._first_broken_so_far if rest else None):
                         self._try_all(rest, index if rest[0][0] is kind else 0)
         self.to_come.update(kind.marks)
+
+    def _first_broken_so_far(self) -> Position | None:
+        """A member whose rules only an eviction can mend, wherever the members to come may go."""
+        for member, node in self.search.positions:
+            if (fit := self._hopeful[member]).rules:
+                with self.world.ledger.trying([(member, node)], -1, True):
+                    if not fit.holds(node.row):
+                        return member, node
+        return None
 
 
 def _dominant_share(world: World, kind: Kind) -> float:

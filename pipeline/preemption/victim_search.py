@@ -17,6 +17,8 @@ from pipeline.preemption.toll import Toll
 from pipeline.state.records import Allocation, Node
 from pipeline.state.world import World
 
+FirstBroken = Callable[[], Position | None]
+
 _DEEPEST = 24
 """A plan that needs more victims than this is found greedily."""
 _STEPS_TO_IMPROVE = 600
@@ -58,8 +60,8 @@ class VictimSearch:
         self.cut_short |= spent
         return not spent
 
-    def search(self, relaxed: bool = False, depth: int = 0) -> bool:
-        """Records better plans. When `relaxed` it minds only room and limits, and says if there could be one."""
+    def search(self, relaxed: FirstBroken | None = None, depth: int = 0) -> bool:
+        """Records better plans. Part of a gang has `relaxed` rules; it then only says if there could be one."""
         if not self.spend():
             return False
         shortfalls = self._shortfalls(self.positions)
@@ -67,19 +69,19 @@ class VictimSearch:
             return False
         if depth + max((_fewest(shortfall) for shortfall in shortfalls), default=0) > _DEEPEST:
             self.cut_short = True
-            return relaxed or self._finish_greedily()
+            return relaxed is not None or self._finish_greedily()
         if shortfalls:
             options = _ranked(min(shortfalls, key=lambda shortfall: len(shortfall.helpers)), shortfalls)
+        elif broken := (relaxed or self.first_broken)():
+            options = self._blockers(broken, widely=True)
         elif relaxed:
             return True
-        elif broken := self.first_broken():
-            options = self._blockers(broken, widely=True)
         else:
             self.offer()
             return False
         return self._branch(options, relaxed, depth)
 
-    def _branch(self, options: list[Candidate], relaxed: bool, depth: int) -> bool:
+    def _branch(self, options: list[Candidate], relaxed: FirstBroken | None, depth: int) -> bool:
         searched, found = [], False
         tried: dict[Hashable, list[Candidate]] = {}
         for option in options:
@@ -111,7 +113,7 @@ class VictimSearch:
         moved = chain((one.allocation for one in self.chosen), (request for request, _ in self.positions))
         return first_broken(self.world, self.positions, True) or first_spoilt(self.world, moved)
 
-    def cover_greedily(self, positions: list[Position], broken: Callable[[], Position | None]) -> bool:
+    def cover_greedily(self, positions: list[Position], broken: FirstBroken) -> bool:
         """Takes victims in order of preference until these positions work. On failure it has taken none."""
         start = len(self.chosen)
         while True:

@@ -67,3 +67,14 @@ def rouse(world: World, change: str) -> None:
     for claim in world.sleepers.pop(change, ()):
         claim.sleep = None
         arm(world, claim.subject)
+
+
+def awaits_a_falling_gang(request: Allocation) -> bool:
+    """Its preemption has begun to take a gang apart. Placing it now would cancel that, and leave the rest stranded."""
+    preemption = request.beneficiary_of
+    gangs = {victim.gang for victim in preemption.victims.values()} if preemption else ()
+    return any(
+        gang.done + sum(member.node_name is not None for member in gang.members.values()) < gang.size
+        for gang in gangs
+        if gang is not None
+    )
