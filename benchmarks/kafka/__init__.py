@@ -1,0 +1,1 @@
+"""The service on a real broker on loopback, with transactions: `python -m benchmarks.kafka`."""
