@@ -1,12 +1,13 @@
 """Pod events. A pod is a request whose id is its uid."""
 
+from pipeline.constraints.ask import Ask
 from pipeline.facts import apps
 from pipeline.facts.lifetime import begin, change_app, index_owners, put_on, register, release_for_good
 from pipeline.facts.pod_ask import read_ask
 from pipeline.facts.pod_info import read_app_id, read_info, read_policy
 from pipeline.placeholders.life_cycle import adopt_definitions, expect_to_go
 from pipeline.placement.holds import revoke
-from pipeline.placement.waiting import delist, enlist, leave_gang
+from pipeline.placement.waiting import delist, enlist, leave_gang, note_selected_keys
 from pipeline.state.records import BOUND, HELD, Allocation, App, Family, PodInfo, SeenOwner
 from pipeline.state.world import World
 from schemas.kubernetes import Metadata, Pod
@@ -81,9 +82,16 @@ def _app_of(world: World, name: str, info: PodInfo) -> App:
     return app
 
 
+def _ask_of(world: World, pod: Pod) -> Ask:
+    ask = read_ask(pod)
+    if (rules := ask.pod) and (rules.affinity or rules.anti_affinity or rules.spread):
+        note_selected_keys(world, rules)
+    return ask
+
+
 def _create(world: World, pod: Pod) -> Allocation:
     info = read_info(pod)
-    allocation = register(world, pod.id, _app_of(world, read_app_id(pod), info), read_ask(pod))
+    allocation = register(world, pod.id, _app_of(world, read_app_id(pod), info), _ask_of(world, pod))
     allocation.pod = info
     allocation.priority, allocation.preemptible, allocation.may_preempt = read_policy(pod)
     index_owners(world, allocation, True)
@@ -112,7 +120,7 @@ def _introduce(world: World, pod: Allocation) -> None:
 
 
 def _update(world: World, allocation: Allocation, pod: Pod) -> None:
-    ask, info, policy, before = read_ask(pod), read_info(pod), read_policy(pod), allocation.pod
+    ask, info, policy, before = _ask_of(world, pod), read_info(pod), read_policy(pod), allocation.pod
     assert before is not None
     if before.terminating and not info.terminating:
         return  # Deletion cannot be taken back, so this is older.

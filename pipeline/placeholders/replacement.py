@@ -1,5 +1,7 @@
 """A real pod takes over a placeholder's room."""
 
+from heapq import heappop, heappush
+
 from pipeline.placeholders.life_cycle import dismiss, in_task_group
 from pipeline.placement.fit import Fit
 from pipeline.placement.holds import hold
@@ -37,9 +39,11 @@ def replace_placeholder(world: World, pod: Allocation) -> bool:
 
 def retry_replacements(world: World) -> None:
     """A pod that no placeholder's node suited is woken by every change, and goes before ordinary requests."""
-    for group in sorted(filter(_may_replace, world.backlog.woken), key=lambda group: group.head.arrival):
-        while group.members and replace_placeholder(world, group.head):
-            pass
+    oldest_first = sorted((group.head.arrival, group) for group in filter(_may_replace, world.backlog.woken))
+    while oldest_first:
+        _, group = heappop(oldest_first)
+        if replace_placeholder(world, group.head) and group.members:
+            heappush(oldest_first, (group.head.arrival, group))
 
 
 def _may_replace(group: Group) -> bool:

@@ -69,7 +69,8 @@ def _explain_single(world: World, group: Group, fit: Fit) -> None:
         park(world, group, Park(limits=(excess.account.key,)))
         return
     limits = _limit_keys(world, [fit]) if excess else ()
-    ruled, spoiling = "constraint" in blocked, "kept" in blocked and bool(fit.concerned)
+    # While no node has room, nothing that happens to its rules could help.
+    ruled, spoiling = "constraint" in blocked and fit.has_room(), "kept" in blocked and bool(fit.concerned)
     repellers = repellers_of(world, group) if ruled else ()
     park(world, group, Park(True, limits, ruled, repellers, spoiling))
 

@@ -124,6 +124,11 @@ class Fit:
         self.surveyed = checks
         return passing
 
+    def has_room(self) -> bool:
+        """Whether any usable node had room in the last survey."""
+        rooms = [mask for cause, mask in self.surveyed if cause.startswith("insufficient")]
+        return bool(np.all([self.eligible.usable, *rooms], axis=0).any())
+
     def not_avoided(self) -> Mask:
         nodes = self.world.nodes
         mask = np.ones(nodes.facets.size, np.bool_)

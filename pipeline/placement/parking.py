@@ -9,7 +9,7 @@ from pipeline.constraints.census import repels_mark
 from pipeline.constraints.facets import NODE
 from pipeline.constraints.node_rules import eligible_nodes
 from pipeline.constraints.reading import Watch
-from pipeline.placement.fit import watches_for
+from pipeline.placement.fit import Fit, watches_for
 from pipeline.state.accounts import AccountKey
 from pipeline.state.backlog import (
     FUTURE_CHANGED,
@@ -57,11 +57,18 @@ def park(world: World, group: Group, obstacles: Park) -> None:
     if obstacles.kept:
         signals.append(FUTURE_CHANGED)
     if obstacles.rules:
-        signals.append(NODES_CHANGED)
+        watches = [watch for one in kinds for watch in watches_for(world, one)]
+        # A node that changes opens the gate. Only rules that look beyond one node need more than that.
+        if obstacles.kept or obstacles.repellers or group.gang or any(map(_looks_beyond_node, watches)):
+            signals.append(NODES_CHANGED)
         signals += ((repels_mark(term), -1) for term in obstacles.repellers)
-        signals += _mark_signals(watch for one in kinds for watch in watches_for(world, one))
+        signals += _mark_signals(watches)
     accounts = world.accounts.of(head.app, world.tree.pool(head.partition))
     world.backlog.park(group, obstacles, gate, signals, _least(kinds), accounts)
+
+
+def _looks_beyond_node(watch: Watch) -> bool:
+    return watch.mark is not None and watch.mark[0] != "repels" and (watch.topology != NODE or watch.anywhere)
 
 
 def _mark_signals(watches: Iterable[Watch]) -> Iterator[Signal]:
@@ -70,7 +77,7 @@ def _mark_signals(watches: Iterable[Watch]) -> Iterator[Signal]:
             if watch.wants_more:
                 yield (watch.mark, 1)
             # A carrier that leaves the node itself frees room there, which opens the gate.
-            if watch.wants_fewer and (watch.topology != NODE or watch.anywhere):
+            if watch.wants_fewer and _looks_beyond_node(watch):
                 yield (watch.mark, -1)
 
 
@@ -90,6 +97,18 @@ def openings(world: World) -> Openings:
             if (room := _most_room(world, gate)) is not None:
                 found.append((gate, room, 0))
     return found
+
+
+def is_still_ruled_out(world: World, group: Group) -> bool:
+    """Of a group at an open gate. Its rules' signals cover the other nodes, so only the freed ones need a look."""
+    obstacles = group.park
+    assert obstacles is not None
+    if group.gang or not obstacles.rules or obstacles.kept or obstacles.limits or len(world.freed) > _FREED_ONE_BY_ONE:
+        return False
+    fit = Fit(world, group.head)
+    return (
+        not (fit.concerned or any(map(fit.passes, world.freed))) and repellers_of(world, group) == obstacles.repellers
+    )
 
 
 def _headroom(world: World, key: AccountKey) -> dict[str, int]:

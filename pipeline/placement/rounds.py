@@ -4,7 +4,7 @@ from functools import partial
 
 from pipeline.placement.attempts import attempt
 from pipeline.placement.order import Agenda, shares_of
-from pipeline.placement.parking import openings
+from pipeline.placement.parking import is_still_ruled_out, openings
 from pipeline.state.backlog import Group
 from pipeline.state.world import World
 
@@ -46,7 +46,8 @@ def _wake_at_gates(world: World, all_of_them: bool) -> bool:
     slots = backlog.let_through(openings(world))
     if len(slots) <= 1 or all_of_them:
         for group in backlog.at(slots):
-            backlog.wake(group)
+            if not is_still_ruled_out(world, group):
+                backlog.wake(group)
         return False
     backlog.wake(_first_in_order(world, backlog.heads(slots, partial(shares_of, world))))
     return True

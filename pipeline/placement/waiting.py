@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+from pipeline.constraints.ask import Ask, PodRules
 from pipeline.placement.verdicts import tell_waiting
 from pipeline.state import claims
 from pipeline.state.backlog import Group
@@ -42,10 +43,29 @@ def _shape(world: World, allocation: Allocation) -> Hashable:
     assert app.queue is not None
     if allocation.avoid or allocation.beneficiary_of is not None:
         return allocation.id
+    if ask.pod is not None:
+        ask = _without_unread_labels(ask, ask.pod, world.selected_keys)
     if allocation.pod is not None and allocation.pod.task_group:
         return (app.queue, ask, allocation.priority, app.id, allocation.pod.task_group)
     by_app = ask.tags or ask.constraint or app.constraints or world.accounts.of(app, None)
     return (app.queue, ask, allocation.priority, app.id if by_app else world.tree.owners(app.queue, app.submission))
+
+
+def _without_unread_labels(ask: Ask, pod: PodRules, keys: set[str]) -> Ask:
+    """Jobs and stateful sets label each pod with its index, which would put each in a group of its own."""
+    labels = tuple([label for label in pod.identity.labels if label[0] in keys])
+    return ask._replace(pod=pod._replace(identity=pod.identity._replace(labels=labels)))
+
+
+def note_selected_keys(world: World, pod: PodRules) -> None:
+    """Waiting pods that have a label which is read for the first time may no longer fare like their group."""
+    terms = (*pod.affinity, *pod.anti_affinity, *(spread.term for spread in pod.spread))
+    if keys := {requirement.key for term in terms for requirement in term.match.labels} - world.selected_keys:
+        world.selected_keys |= keys
+        for group in list(world.backlog.groups.values()):
+            for member in list(group.members.values()) if group.gang is None else ():
+                if member.ask.pod and not keys.isdisjoint(dict(member.ask.pod.identity.labels)):
+                    enlist(world, member)
 
 
 def join_gang(world: World, allocation: Allocation, key: GangKey, size: int) -> None:

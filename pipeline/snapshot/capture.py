@@ -96,6 +96,7 @@ def _head(world: World) -> Head:
         configs.checked_constraints,
         world.tree.live_state(),
         {name: sync.due_ms for name, sync in world.syncs.items()},
+        tuple(sorted(world.selected_keys)),
     )
 
 

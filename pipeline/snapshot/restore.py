@@ -65,6 +65,7 @@ class _Builder:
             head.applied, head.fingerprint, head.highest_seen, head.last_seen, head.races_open, head.checked_constraints
         )
         world.syncs = {name: OpenSync(due_ms) for name, due_ms in head.syncs.items()}
+        world.selected_keys.update(head.selected_keys)
         if head.applied is not None:
             compiled = compile_config(head.applied.format, head.applied.content)
             if compiled.config is None:

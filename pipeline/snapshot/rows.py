@@ -39,6 +39,7 @@ class Head(NamedTuple):
     checked_constraints: str | None
     queues: Any
     syncs: dict[str, int | None]
+    selected_keys: tuple[str, ...] = ()
 
 
 class NodeRow(NamedTuple):

@@ -93,6 +93,8 @@ class World:
         """The open preemptions by the nodes that they are for."""
         self.ruled: dict[int, Preemption] = {}
         """The open preemptions for requests that other allocations' marks can affect."""
+        self.selected_keys: set[str] = set()
+        """The label keys that any pod's rules have read of other pods. No other label can change a pod's fate."""
         self.sleepers: dict[str, dict[Claim, None]] = {}
         self.quotas: dict[str, Overrun] = {}
 

@@ -5,7 +5,21 @@ import random
 import pytest
 
 from pipeline.state.backlog import Backlog
-from tests.placement.builders import fact, node, placed, queue, request, running, yunikorn
+from tests.placement.builders import (
+    apart,
+    cluster_of,
+    deleted,
+    fact,
+    kubernetes_node,
+    node,
+    placed,
+    pod,
+    queue,
+    request,
+    running,
+    term,
+    yunikorn,
+)
 from tests.support.cluster import Cluster
 
 
@@ -33,3 +47,18 @@ def test_the_first_group_is_the_one_that_the_full_order_gives(seed, monkeypatch)
     monkeypatch.setattr(Backlog, "heads", lambda backlog, slots, shares_of: backlog.at(slots))
     assert Cluster(checked=False).send(*crowded_cluster(seed)) == quick
     assert len(placed(quick)) > 15
+
+
+def indexed_pods_waiting():
+    full = [kubernetes_node("n", 1), pod("resident", nodeName="n")]
+    return cluster_of(*full, *(pod(f"p{index}", labels={"index": str(index)}) for index in range(3)))
+
+
+def test_pods_that_differ_only_in_a_label_that_no_rule_reads_wait_as_one_group():
+    assert len(indexed_pods_waiting().engine.world.backlog.groups) == 1
+
+
+def test_they_are_told_apart_once_a_rule_reads_that_label():
+    cluster = indexed_pods_waiting()
+    cluster.send(pod("guard", 0, nodeName="n", affinity=apart(term(labels={"index": "0"}))))
+    assert placed(cluster.send(deleted(pod("resident")))) == {"p1": "n"}
