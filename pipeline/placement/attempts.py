@@ -28,6 +28,9 @@ def attempt_newcomer(world: World, allocation: Allocation) -> None:
 def attempt(world: World, group: Group) -> list[Allocation]:
     """Returns those that were placed."""
     members = list(group.members.values()) if group.gang else [group.head]
+    if claims.awaits_a_falling_gang(members[0]):
+        park(world, group, Park())  # Its preemption wakes it.
+        return []
     # Room that is kept for them is theirs to take.
     promised = [(member, member.promised) for member in members if member.promised is not None]
     with world.ledger.trying(promised, -1, True):

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from pipeline.placement.fit import Fit
 from pipeline.placement.gang_search import GangSearch
 from pipeline.state.accounts import RUNNING_APPS
+from pipeline.state.claims import awaits_a_falling_gang
 from pipeline.state.records import HELD, WAITING
 from pipeline.state.timers import Timer
 from pipeline.state.victim_table import is_evictable, victim_kind
@@ -87,6 +88,8 @@ def _check_nobody_was_left_waiting(world):
     for group in world.backlog.groups.values():
         members = list(group.members.values())
         assert group.park is not None
+        if awaits_a_falling_gang(members[0]):
+            continue
         with world.ledger.trying([(one, one.promised) for one in members if one.promised], -1, True):
             if group.gang:
                 assert not GangSearch(world, members, future=False).run(limited=True), group.key
