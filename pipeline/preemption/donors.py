@@ -98,8 +98,7 @@ class Donors:
         """Leaves out what would, all by itself, take its nearest guaranteed queue below the guarantee."""
         tight = giving & (nearest != _NONE)
         for name, allowance in self._allowances.items():
-            if tight.any():
-                tight &= allowance[nearest] < columns.amount(name).max(initial=0)
+            tight &= allowance[nearest] < self._world.ledger.victims.largest.get(name, 0)
         if tight.any():
             slots = np.flatnonzero(tight.take(columns.fixed["account"]))
             guards = nearest[columns.fixed["account"][slots]]

@@ -127,8 +127,9 @@ class Prospects:
         yield from map(self._prospect, first.tolist())
         if len(first) < len(self._rows):
             self._sharpen()
-            order = np.lexsort(self._keys()[::-1])
-            yield from map(self._prospect, order[~np.isin(order, first) & self._affordable()[order]].tolist())
+            order, left = np.lexsort(self._keys()[::-1]), self._affordable()
+            left[first] = False
+            yield from map(self._prospect, order[left[order]].tolist())
 
     def _keys(self) -> list[NDArray[Any]]:
         return [self._counts * _ROUGH_WEIGHTS[self._kinds], self._kinds, self._priorities, self._ages]

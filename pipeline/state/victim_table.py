@@ -40,6 +40,8 @@ class VictimTable:
         self.by_slot: dict[int, Allocation] = {}
         self.changed_rows: set[int] = set()
         """The nodes whose allocations have changed here since the planner last summed them up."""
+        self.largest: dict[str, int] = {}
+        """No row has ever had more of a resource."""
         self.kept: dict[type, Any] = {}
         """What the planner keeps from plan to plan to save time. A snapshot does without it."""
         self._accounts = accounts
@@ -69,3 +71,4 @@ class VictimTable:
         for size, sized in by_size.items():
             for resource, amount in size:
                 columns.amount(resource)[sized] = amount
+                self.largest[resource] = max(amount, self.largest.get(resource, 0))

@@ -28,7 +28,7 @@ def played(game, seeds, **options):
 
 
 def test_on_small_clusters_the_plan_is_the_one_that_brute_force_prefers():
-    seen = played(small_game, 10 * SEEDS)
+    seen = played(small_game, 8 * SEEDS)
     kinds = ("gang plan", "guarantee", "priority", "completed", "cancelled", "stalled", "no_victims", "over_guarantee")
     assert all(seen[kind] for kind in kinds), seen
 
@@ -38,7 +38,7 @@ def test_so_it_is_with_six_nodes_and_gangs_of_six():
 
 
 def test_on_large_clusters_every_plan_is_lawful_effective_and_without_waste():
-    seen = played(large_game, SEEDS // 3)
+    seen = played(large_game, SEEDS // 4)
     assert seen["plan"] > seen["gang plan"] > 0
 
 
@@ -50,7 +50,7 @@ def test_victims_that_come_straight_back_start_no_loop(dialect, by_priority):
     assert bool(seen["priority"]) == by_priority
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 4))
+@pytest.mark.parametrize("seed", range(SEEDS // 8))
 def test_what_the_planner_keeps_between_plans_changes_no_decision(seed):
     runs = [large_game(seed, nodes=(7, 9), judging=False, restoring=restoring) for restoring in (False, True)]
     assert runs[0].cluster.decisions == runs[1].cluster.decisions

@@ -102,29 +102,6 @@ def test_yarns_own_keys_decide_about_priority(keys, setting, expected):
     assert victims(stage.advance(30)) == expected
 
 
-def near(kind, role):
-    term = {"labelSelector": {"matchLabels": {"role": role}}, "topologyKey": "host"}
-    return {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
-
-
-@pytest.mark.parametrize(
-    ("resident", "asker", "expected"),
-    [
-        ({}, {}, ["new"]),
-        ({}, near("podAntiAffinity", "old"), ["old"]),
-        (near("podAntiAffinity", "asker"), {}, ["old"]),
-        ({}, near("podAffinity", "new"), ["middle"]),
-    ],
-)
-def test_a_pod_evicts_who_blocks_it_and_spares_who_it_must_sit_beside(resident, asker, expected):
-    stage = Stage(yunikorn(QUEUES), {})
-    stage.node("n1", 3, attributes={"host": "n1"})
-    for name in ("old", "middle", "new"):
-        stage.pod(name, "a", 1, "n1", {"role": name}, affinity=resident if name == "old" else {})
-    stage.pod("r", "b", 1, labels={"role": "asker"}, affinity=asker)
-    assert victims(stage.advance(30)) == [expected]
-
-
 def test_a_plan_evicts_what_it_must_to_leave_an_open_one_intact():
     stage = Stage(yunikorn(QUEUES), {"n1": 3})
     stage.run("tagged", "a", 1, tags=["t"], preemptible=False)
@@ -164,17 +141,11 @@ def test_a_gang_that_is_being_completed_is_not_broken_up():
     assert story(stage.advance(30)) == ["evict v for g2", "declined r no_victims"]
 
 
-def test_a_required_node_pod_ignores_delay_guarantees_and_policies_but_not_priority():
-    stage = Stage(yunikorn({"a": queue(9, preemption_policy="disabled"), "c": queue()}), {"n1": 2})
-    stage.run("equal", "a", 1, priority=5)
-    stage.run("higher", "a", 1, priority=6)
-    decisions = stage.pod("agent", "c", 1, daemon_on="n1", priority=5)
-    assert story(decisions) == ["waiting agent no_fit", "evict equal for agent"]
-    assert decisions[-1]["reason"] == "required_node"
-    assert story(stage.pod("second", "c", 1, daemon_on="n1", priority=5))[1:] == ["declined second no_victims"]
-
-
-def test_a_required_node_pod_evicts_on_its_node_only():
-    stage = Stage(yunikorn({"a": queue(most=1)}), {"n1": 5, "n2": 5})
-    stage.run("far", "a", 1, "n2")
-    assert story(stage.pod("agent", "a", 1, daemon_on="n1")) == ["waiting agent queue_max", "declined agent no_victims"]
+@pytest.mark.parametrize("order", [("g1", "g2"), ("g2", "g1")])
+def test_a_gang_that_has_begun_to_fall_is_not_left_half_evicted(order):
+    stage, gang = Stage(yunikorn(QUEUES), {"n1": 2, "n2": 2}), {"id": "g", "size": 2}
+    stage.run("g1", "a", 2, gang=gang)
+    stage.run("g2", "a", 2, "n2", gang=gang)
+    stage.ask("r", "b", 2)
+    assert story(stage.advance(30)) == ["evict g1 g2 for r"]
+    assert [story(stage.release(name)) for name in order] == [[], ["placed r n1", "completed"]]

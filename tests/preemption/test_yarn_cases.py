@@ -40,7 +40,7 @@ QUEUE_CASES = {
     "no_demand": ("a 40 0 0, b 40 60 0, c 20 40 0", "", {}),
     "proportional": ("a 10 30 20, b 40 60 5, c 20 10 20, d 30 0 0", "", {"b": 10}),  # Upstream: a 10.
     "cycle": (CYCLE, "", {"c": 10}),
-    "dead_zone": ("a 40 39 10, b 40 43 0, c 20 21 0", "", {"c": 1, "b": 3}),  # Upstream: none.
+    "dead_zone": ("a 40 39 10, b 40 43 0, c 20 21 0", "", {"c": 1, "b": 3}),  # Overfilled by 3. Upstream: none.
     "both_satisfied": ("a 40 55 10, b 40 45 10, c 20 0 0", "", {}),
     "three": (THREE, "", {"c": 10}),  # Upstream: b 4, c 6.
     "three_disabled": (THREE, "c", {"b": 10}),
