@@ -39,7 +39,7 @@ MAPPING: Codes = {
     "not_a_leaf": "the queue is a parent",
     "invalid_name": "that is not a valid queue name",
     "parent_is_leaf": "the queue would be created below a leaf",
-    "creation_disabled": "the queue does not exist, and may not be created there",
+    "creation_disabled": "the queue may not be created there",
     "too_deep": "the queue would be created too deep",
     "too_many_queues": "the parent has as many queues as it may",
     "siblings_not_weighted": "a queue cannot be created beside ones without weights",

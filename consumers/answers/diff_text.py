@@ -85,6 +85,8 @@ def _queues(queues: Sequence[QueueTotals]) -> list[str]:
 
 
 def decision_diff_lines(diff: DecisionDiff, limit: int) -> Iterator[str]:
+    if diff.trimmed:
+        yield f"not compared: {counted(diff.trimmed, 'decision')} from before the trimmed journal starts"
     if not diff.different:
         yield f"no difference: {counted(diff.same, 'decision')} as expected"
         return
@@ -94,7 +96,8 @@ def decision_diff_lines(diff: DecisionDiff, limit: int) -> Iterator[str]:
 
 def _mismatch(mismatch: Mismatch) -> Iterator[str]:
     decision = mismatch.decision
-    about = next((decision[name] for name in ("pod", "id", "app", "for", "version") if name in decision), "")
+    about = next((decision[name] for name in ("pod", "id", "app", "pods", "for", "version") if name in decision), "")
+    about = list(about.values()) if isinstance(about, dict) else about
     about = listed(map(str, about)) if isinstance(about, list) else about
     yield ""
     yield f"{mismatch.kind}: {decision['type']} {about}, at event {decision['cause']} of cluster {decision['cluster']}"

@@ -50,6 +50,8 @@ def explanation_lines(explanation: Explanation, limit: int) -> Iterator[str]:
     if explanation.story:
         yield ""
         yield from _story(teller, explanation.story, limit)
+    if explanation.kind == "request" and not explanation.requests:
+        return  # Only a question had this id.
     yield ""
     now = f"At {moment(explanation.time)}, after decision #{explanation.seq}"
     yield f"{now}, under config {explanation.config_version}:"
@@ -59,7 +61,8 @@ def explanation_lines(explanation: Explanation, limit: int) -> Iterator[str]:
         yield from indented(_queue(explanation.queue) if explanation.queue else ["the queue is gone"])
     if explanation.states:
         yield f"  its requests: {phrases.counts(explanation.states)}"
-    for request in explanation.requests:
+    told = [one.obstacle.waits_for for one in explanation.requests if one.obstacle]
+    for request in (one for one in explanation.requests if one not in told):
         head, *details = _request(teller, request, explanation.time)
         yield from indented([head, *indented(details)])
 
@@ -143,14 +146,14 @@ def _obstacle(teller: Teller, obstacle: Obstacle, now: str) -> Iterator[str]:
         parts = [phrases.blocked(blocked), f"{free:,} could take it{alone}" if free else ""]
         yield f"nodes: {', '.join(filter(None, parts)) or 'the cluster has none'}"
     if obstacle.nearest:
-        yield from _nearest(obstacle.nearest)
+        yield f"nearest node: {obstacle.nearest.node}"
+        yield from _faults(obstacle.nearest)
     if obstacle.preemption:
         head, *details = _outlook(teller, obstacle.preemption, now)
         yield from (f"preemption: {head}", *indented(details))
 
 
-def _nearest(nearest: NearestNode) -> Iterator[str]:
-    yield f"nearest node: {nearest.node}"
+def _faults(nearest: NearestNode) -> Iterator[str]:
     details = {"partition": nearest.partition or "the default one", "taint": ", ".join(nearest.taints or ())}
     for cause in nearest.fails:
         if not cause.startswith("insufficient:"):
@@ -176,3 +179,8 @@ def _outlook(teller: Teller, outlook: Outlook, now: str) -> Iterator[str]:
         codes = {outlook.reason or "": _BANS[outlook.cause]} if outlook.cause else reasons.DECLINED
         yield f"cannot help: {because(codes, outlook.reason)}"
         yield from declined_numbers(outlook.usage, outlook.candidates)
+        if outlook.at_best and outlook.at_best.fails:
+            yield f"even if they all went, the nearest node would be {outlook.at_best.node}:"
+            yield from _faults(outlook.at_best)
+        elif outlook.at_best:
+            yield f"it would fit on {outlook.at_best.node} if they all went, but guarantees, limits or gangs forbid it"

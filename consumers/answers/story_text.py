@@ -1,6 +1,6 @@
 """Each moment of a story as a sentence, with the lines that give its numbers."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from consumers.answers import phrases
 from consumers.answers.phrases import because, counted, listed
@@ -36,7 +36,7 @@ class Teller:
     def __init__(self, explanation: Explanation) -> None:
         self._pods = explanation.pods
         self._configs = {verdict.version: verdict for verdict in explanation.configs}
-        self._own: Collection[str] = [one.id for one in explanation.requests] if explanation.kind == "request" else ()
+        self._own = {one.id for one in explanation.requests} | {one.fact.id for one in explanation.story if one.fact}
 
     def name(self, id_: str | None) -> str:
         return self._pods.get(id_ or "", id_ or "")
@@ -73,7 +73,11 @@ class Teller:
                 details = {"had": decision.advised, "node": decision.node, **(decision.details or {})}
                 if "resource" in details and isinstance(over := details.get("over"), int):
                     details["over"] = phrases.amount(str(details["resource"]), over)
-                yield ", ".join(f"{key} {value}" for key, value in details.items() if value is not None)
+                yield ", ".join(
+                    f"{key} {value if value != '' else 'default'}"
+                    for key, value in details.items()
+                    if value is not None
+                )
 
     def _fact(self, fact: Fact) -> str:
         name, size = self.name(fact.id), phrases.amounts(fact.resources or {})
@@ -125,6 +129,8 @@ class Teller:
             if (line := _how_far_over(decision, victim, usage)) and line not in told:
                 told.add(line)
                 yield f"  {line}"
+        if unshown := victims[_VICTIMS_SHOWN:]:
+            yield f"and {counted(len(unshown), 'more victim')}"
 
 
 def _how_far_over(decision: PreemptionDecision, victim: Victim, usage: list[Usage]) -> str | None:
@@ -132,10 +138,12 @@ def _how_far_over(decision: PreemptionDecision, victim: Victim, usage: list[Usag
         return phrases.usage(victim.over)
     if decision.reason != "guarantee" or victim.queue == decision.queue:
         return None
-    used = {one.resource: one.used for one in usage if one.queue == victim.queue and not one.partition and one.used}
-    return f"{victim.queue} has no guarantee, so all that it uses is over" + (
-        f": {phrases.amounts(used)}" if used else ""
-    )
+    # Use is counted by partition under YARN, and as one under YuniKorn.
+    own = [one for one in usage if one.queue == victim.queue and one.used]
+    pool = victim.partition if any(one.partition == victim.partition for one in own) else None
+    used = phrases.amounts({one.resource: one.used for one in own if one.partition == pool})
+    where = f" in partition {pool}" if pool else ""
+    return f"{victim.queue} has no guarantee{where}, so all that it uses is over" + (f": {used}" if own else "")
 
 
 def declined_numbers(usage: Usage | None, candidates: int | None) -> Iterator[str]:
@@ -173,7 +181,7 @@ def _mapping(verdict: QueueVerdict) -> Iterator[str]:
         yield f"this replaces verdict #{verdict.supersedes}"
     for step in verdict.trace or ():
         named = f" named {step.queue}" if step.queue else ""
-        then = f", so {step.fallback}" if step.fallback else ""
+        then = f"; its fallback is {step.fallback}" if step.fallback else ""
         outcome = (
             f" chose {step.queue}" if step.outcome == "placed" else f"{named}: {because(reasons.MAPPING, step.outcome)}"
         )

@@ -67,7 +67,7 @@ def _compare_decisions(inputs: Inputs, config: "ConfigChanged | None", path: str
     with inputs.events(replay) as events:
         saved = (one for one in read_decisions(path, inputs.cluster) if inputs.only in (None, one["cluster"]))
         found = (one.model_dump(mode="json", exclude_none=True) for one in replay.decisions(events))
-        return compare_decisions(saved, found)
+        return compare_decisions(saved, found, replay.trimmed)
 
 
 def _compare_configs(

@@ -18,7 +18,7 @@ def explain(
     inputs: Inputs,
     what: Annotated[str, typer.Argument(metavar="WHAT", help="A request id, namespace/name, app or queue.")],
     at: Annotated[
-        str | None, typer.Option(metavar="TIME|SEQ", help="Stop at this RFC 3339 time, or at this decision's seq.")
+        str | None, typer.Option(metavar="TIME|SEQ", help="Stop at this time, or at this decision's seq.")
     ] = None,
     config: replay_flags.Config = None,
     limit: Limit = 40,
@@ -56,11 +56,13 @@ def explain(
 
 
 def _until(text: str) -> "Until":
-    from pipeline.analysis.watching import Until
+    from pipeline.analysis.watching import FIRST_REAL_TIME_MS, Until
     from schemas.times import parse_time
 
-    number = text.removeprefix("#")
     try:
-        return Until(seq=int(number)) if number.isdecimal() else Until(time_ms=parse_time(text))
+        number = int(digits) if (digits := text.removeprefix("#")).isdecimal() else None
+        if number is not None and number < FIRST_REAL_TIME_MS:
+            return Until(seq=number)
+        return Until(time_ms=parse_time(number or text))
     except ValueError as error:
-        fail(f"--at: {error}, nor a seq")
+        fail(f"--at: takes a seq or a time: {error}")

@@ -107,7 +107,9 @@ def _journal(connection: "Connection", on_snapshot: "OnSnapshot") -> Iterator[It
             stretches = runner.run(stack.enter_async_context(aclosing(journal_events(bus, on_snapshot))))
 
             async def next_stretch() -> "list[Event] | None":
-                return await anext(stretches, None)
+                if (events := await anext(stretches, None)) is None:
+                    await stack.aclose()  # A simulation begins only now, and would leave the connections unserved.
+                return events
 
             yield chain.from_iterable(iter(lambda: runner.run(next_stretch()), None))
         finally:

@@ -14,10 +14,7 @@ if TYPE_CHECKING:
 def show(lines: Iterable[str]) -> None:
     if sys.stdout is None:
         fail("standard output is closed")
-    encoding = sys.stdout.encoding
-    sys.stdout.writelines(
-        f"{printable(line)}\n".encode(encoding, "backslashreplace").decode(encoding) for line in lines
-    )
+    sys.stdout.writelines(f"{printable(line)}\n" for line in lines)
 
 
 def show_json(answer: "BaseModel") -> None:

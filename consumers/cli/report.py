@@ -36,8 +36,9 @@ def report(
     clusters = [reporter.finish() for reporter in replay.watchers().values()]
     found = Report(sources=inputs.names, config=config, simulated=inputs.options.simulate, clusters=clusters)
     if output is not None:
+        page = render_page(found).encode()
         try:
-            output.write_bytes(render_page(found).encode())
+            output.write_bytes(page)
         except OSError as error:
             fail(f"--output: {output}: {error.strerror}")
     if as_json:

@@ -2,13 +2,16 @@
 
 import json
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Literal
 
 from schemas.decisions import Fields
+from schemas.times import parse_time
 
 Json = dict[str, Any]
 _SEQ_REFERENCES = ("supersedes", "decision")
+_TIMES = ("time", "expires", "deadline")
 _SUBJECTS = ("id", "for", "app", "version", "queue")
 
 
@@ -27,11 +30,14 @@ class Mismatch(Fields):
 class DecisionDiff(Fields):
     different: bool
     same: int
+    trimmed: int | None = None
+    """How many saved decisions are older than the snapshot that the replay starts from."""
     mismatches: list[Mismatch]
 
 
-def compare_decisions(expected: Iterable[Json], found: Iterable[Json]) -> DecisionDiff:
-    unmatched: dict[str, list[Any]] = {}
+def compare_decisions(expected: Iterable[Json], found: Iterable[Json], trimmed: Mapping[str, int]) -> DecisionDiff:
+    """`trimmed` says, once `found` has been read, how many of each cluster's events the replay lacked."""
+    unmatched: dict[str, list[str]] = {}
     for decision in expected:
         unmatched.setdefault(_spelling(_essence(decision)), []).append(_spelling(decision))
     same, unexpected = 0, []
@@ -41,15 +47,21 @@ def compare_decisions(expected: Iterable[Json], found: Iterable[Json]) -> Decisi
             same += 1
         else:
             unexpected.append(decision)
-    missing = sorted((json.loads(text) for equals in unmatched.values() for text in equals), key=_place)
+    left = sorted((json.loads(text) for equals in unmatched.values() for text in equals), key=_place)
+    missing = [one for one in left if one["cluster"] not in trimmed or one["cause"] > trimmed[one["cluster"]]]
     mismatches = sorted(_paired(missing, unexpected), key=lambda mismatch: _place(mismatch.decision))
-    return DecisionDiff(different=bool(mismatches), same=same, mismatches=mismatches)
+    return DecisionDiff(
+        different=bool(mismatches), same=same, trimmed=len(left) - len(missing) or None, mismatches=mismatches
+    )
 
 
 def _essence(decision: Json) -> Json:
     """Without what depends on how decisions are counted, or on where the recording was kept."""
     essence = {name: value for name, value in decision.items() if name != "seq" and value is not None}
     essence |= {name: True for name in _SEQ_REFERENCES if name in essence}
+    for name in essence.keys() & _TIMES:
+        with suppress(ValueError):  # A consumer that saved it may have spelled the same instant in its own way.
+            essence[name] = parse_time(essence[name])
     if isinstance(source := essence.get("source"), dict):
         essence["source"] = {name: value for name, value in source.items() if name != "file"}
     return essence

@@ -56,14 +56,16 @@ class Explainer(Watcher):
             self._learn(id_, pod, subject.app if subject else None)
             if subject is None and self._name in (id_, pod):
                 self._unseen[id_] = pod
+        for decision in decisions:
+            if isinstance(decision, QueueVerdict) and not decision.supersedes:
+                self._verdicts.pop(decision.app, None)  # Those were a finished app's, whose name is used again.
         self._requests.note(event, decisions, subject)
         self._app.note(event, decisions, subject)
         self._queue.note(decisions)
         for decision in decisions:
             if isinstance(decision, QueueVerdict):
                 self._names.update((decision.app, decision.queue))
-                earlier = self._verdicts.get(decision.app, []) if decision.supersedes else []
-                self._verdicts[decision.app] = [*earlier, encode_decision(decision)]
+                self._verdicts.setdefault(decision.app, []).append(encode_decision(decision))
             elif isinstance(decision, ConfigVerdict) and decision.outcome == "applied":
                 self._configs[decision.version] = decision
 
@@ -92,7 +94,7 @@ class Explainer(Watcher):
             self._pods[id_] = pod
 
     def _verdicts_of(self, app: str) -> list[Decision]:
-        """A finished app's verdict is not that of a new app of its name, which has none yet or another scheduler."""
+        """None for an app that is still to be judged, whatever an earlier one of its name was told."""
         standing = inspection.app_standing(self.engine, app)
         judged = standing is not None and standing.state in ("accepted", "rejected")
         return [decode_decision(raw) for raw in self._verdicts.get(app, ())] if judged else []

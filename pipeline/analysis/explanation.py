@@ -57,6 +57,8 @@ class Outlook(Fields):
     """Which of the things behind `not_allowed` applies."""
     usage: Usage | None = None
     candidates: int | None = None
+    at_best: NearestNode | None = None
+    """The nearest node if every candidate went."""
     victims: list[str] | None = None
     decision: int | None = None
     due: str | None = None

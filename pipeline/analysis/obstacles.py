@@ -13,6 +13,7 @@ from pipeline.engine import Engine
 from pipeline.placement.fit import Fit
 from pipeline.placement.gang_search import GangSearch
 from pipeline.placement.limits import first_excess
+from pipeline.preemption.candidates import Candidates
 from pipeline.preemption.law import Law
 from pipeline.preemption.life_cycle import is_enabled
 from pipeline.preemption.planner import plan
@@ -126,7 +127,9 @@ def _no_room(world: World, request: Allocation) -> Obstacle:
 def _nearest(world: World, fit: Fit) -> NearestNode:
     """The one that fails the fewest checks other than room, could hold the request if empty, and lacks the least."""
     eligible, size = fit.eligible, fit.allocation.size
-    fixed = (eligible.schedulable, eligible.in_partition, eligible.tolerated, eligible.selected)
+    # Nobody preempts on a node that it would borrow.
+    in_partition = eligible.in_partition & (eligible.own | ~eligible.usable) if fit.future else eligible.in_partition
+    fixed = (eligible.schedulable, in_partition, eligible.tolerated, eligible.selected)
     checks = [*zip(("unschedulable", "partition", "taint", "node_affinity"), fixed, strict=True), *fit.surveyed]
     masks = [(cause, np.broadcast_to(mask, eligible.usable.shape)) for cause, mask in checks]
 
@@ -137,9 +140,9 @@ def _nearest(world: World, fit: Fit) -> NearestNode:
     def shortages(node: Node) -> list[Shortage]:
         capacity = dict(node.info.capacity)
         return [
-            Shortage(resource=name, asked=asked, free=node.room(name, False), capacity=capacity.get(name, 0))
+            Shortage(resource=name, asked=asked, free=node.room(name, fit.future), capacity=capacity.get(name, 0))
             for name, asked in size
-            if node.room(name, False) < asked
+            if node.room(name, fit.future) < asked
         ]
 
     def distance(node: Node) -> tuple[int, bool, Fraction, str]:
@@ -186,4 +189,15 @@ def _outlook(world: World, members: list[Allocation], claim: Claim | None) -> Ou
             outcome="declined", reason=side.unowed, usage=side.overuse if side.unowed == "over_guarantee" else None
         )
     reason = "search_budget" if found and found.cut_short else "no_victims"
-    return Outlook(outcome="declined", reason=reason, candidates=found.candidates if found else 0)
+    count = found.candidates if found else 0
+    at_best = _nearest_without_victims(world, law, members[0]) if count and len(members) == 1 else None
+    return Outlook(outcome="declined", reason=reason, candidates=count, at_best=at_best)
+
+
+def _nearest_without_victims(world: World, law: Law, request: Allocation) -> NearestNode:
+    candidates = Candidates(world, law)
+    victims = [(one, one.node) for one in world.allocations.values() if one.node and candidates.get(one)]
+    with world.ledger.trying(victims, -1, True):
+        fit = Fit(world, request, True)
+        fit.survey()
+        return _nearest(world, fit)

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from pipeline.analysis import inspection
 from pipeline.analysis.fates import Fates
 from pipeline.analysis.report_data import MOST_CASES, BadInput, ClusterReport, Disagreement, Disagreements
-from pipeline.analysis.report_sections import ConfigTally, FlagTally, PreemptionTally, subject_of, tally_waits
+from pipeline.analysis.report_sections import ConfigTally, FlagTally, PreemptionTally, askers_in_short, tally_waits
 from pipeline.analysis.usage_history import UsageHistory
 from pipeline.analysis.watching import Watcher
 from pipeline.engine import Engine
@@ -84,7 +84,7 @@ class Reporter(Watcher):
                 self._shadows.add(decision.seq)  # Nobody is meant to follow it.
             case PreemptionEnded(outcome="stalled") if decision.decision not in self._shadows:
                 kind = "eviction_declined" if decision.reason == "declined" else "eviction_ignored"
-                self._disagree(kind, subject_of(decision), decision.queue)
+                self._disagree(kind, askers_in_short(decision), decision.queue)
             case Notice(reason="node_overfilled"):
                 self._disagree(decision.reason, decision.pod or decision.id or "", node=decision.node)
             case DeadLetter():

@@ -157,7 +157,7 @@ class ConfigTally:
             case PlacementVerdict(outcome="revoked", reason="config_changed"):
                 self._race(decision, "hold_revoked", decision.pod or decision.id)
             case PreemptionEnded(reason="config_changed"):
-                self._race(decision, "preemption_cancelled", subject_of(decision))
+                self._race(decision, "preemption_cancelled", askers_in_short(decision))
 
     def finish(self) -> Configs:
         return Configs(
@@ -178,6 +178,6 @@ class ConfigTally:
         self._races.append(Race(kind=kind, subject=subject, reason=why, **stamp))
 
 
-def subject_of(ended: PreemptionEnded) -> str:
+def askers_in_short(ended: PreemptionEnded) -> str:
     first, *others = askers_of(ended) or [ended.queue or ""]
     return f"{first} and {len(others)} more" if others else first

@@ -7,7 +7,9 @@ from pipeline.engine import Engine
 from schemas.decisions import Fields
 from schemas.events import Event
 
-_MOST_SAMPLES = 240
+_FEWEST_SAMPLES, _MOST_SAMPLES = 24, 240
+_MOST_LEVELS = 150_000
+"""In all samples together, so that thousands of queues are measured less often."""
 
 Point = tuple[int, int, int | None, int | None]
 
@@ -58,11 +60,11 @@ class UsageHistory(Watcher):
     def _sample(self) -> None:
         engine = self.engine
         self.start_ms = engine.clock_ms if self.start_ms is None else self.start_ms
-        self._samples.append((engine.clock_ms, inspection.levels(engine, inspection.measured_queues(engine))))
-        while len(self._samples) > _MOST_SAMPLES:
-            # As long as the samples so far allow, so that a short burst of events is not measured again and again.
-            self.interval_ms = max(
-                2 * self.interval_ms, 1 << ((engine.clock_ms - self.start_ms) // _MOST_SAMPLES).bit_length()
-            )
+        levels = inspection.levels(engine, inspection.measured_queues(engine))
+        self._samples.append((engine.clock_ms, levels))
+        most = max(_FEWEST_SAMPLES, min(_MOST_SAMPLES, _MOST_LEVELS // max(1, len(levels))))
+        while len(self._samples) > most:
+            fitting_ms = 1 << ((engine.clock_ms - self.start_ms) // most).bit_length()
+            self.interval_ms = max(2 * self.interval_ms, fitting_ms)
             first, *rest = self._samples
             self._samples = [first, *{sample[0] // self.interval_ms: sample for sample in rest}.values()]

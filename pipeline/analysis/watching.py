@@ -10,7 +10,8 @@ from schemas.decisions import ConfigVerdict, DeadLetter, Decision
 from schemas.events import ConfigChanged, Event
 from schemas.times import format_time
 
-_FIRST_REAL_TIME_MS = 10**11
+FIRST_REAL_TIME_MS = 10**11
+"""In 1973. No cluster has made this many decisions, and none was recorded before."""
 
 
 class Watcher:
@@ -25,7 +26,7 @@ class Watcher:
 
     def first_dates(self, event: Event) -> bool:
         """Whether the clock is about to leap from its start in 1970, which is no time that anything has waited."""
-        return not self.engine.clock_ms and (event.time or 0) >= _FIRST_REAL_TIME_MS
+        return not self.engine.clock_ms and (event.time or 0) >= FIRST_REAL_TIME_MS
 
 
 W = TypeVar("W", bound=Watcher)
@@ -57,6 +58,8 @@ class WatchedReplay(Replay, Generic[W]):
     def __init__(self, watch: Callable[[Engine], W], options: Options) -> None:
         super().__init__(config=options.config, simulate=options.simulate, advance_ms=options.advance_ms)
         self.dead_letters = self.refused_configs = 0
+        self.trimmed: dict[str, int] = {}
+        """How many events came before each snapshot."""
         self._watch = watch
         self._until = options.until
         self._watchers: dict[str, W] = {}
@@ -64,6 +67,7 @@ class WatchedReplay(Replay, Generic[W]):
     def restore(self, cluster: str, parts: Iterable[bytes]) -> None:
         super().restore(cluster, parts)
         engine, until = self.engines[cluster], self._until
+        self.trimmed[cluster] = engine.position
         if until and (engine.clock_ms > until.time_ms if until.time_ms is not None else engine.seq > (until.seq or 0)):
             start = f"seq {engine.seq}, at {format_time(engine.clock_ms)}"
             raise ReplayError(f"cluster {cluster}: the journal is trimmed, and starts only after {start}")
