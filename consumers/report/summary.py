@@ -12,6 +12,8 @@ def summary_lines(report: Report) -> Iterator[str]:
         totals = f"{counted(cluster.events, 'event')}, {counted(cluster.decisions, 'decision')}"
         yield f"Cluster {cluster.cluster}, {moment(cluster.start)} to {moment(cluster.end)}: {totals}"
         yield from indented(table(_rows(cluster)))
+        if "hold_expired" in cluster.disagreements.by_kind and not cluster.disagreements.followed:
+            yield "  No placement was followed. If no scheduler took part in this recording, add --simulate."
 
 
 def _rows(cluster: ClusterReport) -> list[tuple[str, str]]:

@@ -164,3 +164,9 @@ def test_names_stay_text_in_a_terminal(schedbus, as_json):
     ):
         assert all(line.isprintable() and not line.startswith("forged") for line in done.output.split("\n"))
         assert (r"[red]\u001b[2J\u009b31m" if as_json else r"[red]\x1b[2J\x9b31m\u202e\nforged") in done.output
+
+
+def test_a_trace_without_a_scheduler_gets_a_hint(schedbus):
+    events = [config(leaf("a")), node("n1", 1), request("r", "a", 1), tick(60)]
+    assert "add --simulate" in schedbus("report", events).stdout
+    assert "add --simulate" not in schedbus("report", events, "--simulate").stdout
