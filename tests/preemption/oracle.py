@@ -123,12 +123,11 @@ class Question:
         return True
 
     def nodes_for(self, job, borrowing=False):
-        if job.state == "reserved":
-            return [job.node]
         return [
             name
             for name, node in self.site.nodes.items()
             if node.partition == job.partition or (borrowing and not job.partition and not node.exclusive)
+            if job.state != "reserved" or name == job.node
         ]
 
     def works(self, victims, nodes=None, borrowing=False):
@@ -165,7 +164,7 @@ class Question:
                     return False
             # Nobody is evicted for a place among the running apps.
             apps = Counter(one.app for one in {*state, *self.future} if under(path, one))
-            if apps[job.app] == 1 and 0 < site.queues[path].running_apps < len(apps):
+            if job.state == "waiting" and apps[job.app] == 1 and 0 < site.queues[path].running_apps < len(apps):
                 return False
         return True
 

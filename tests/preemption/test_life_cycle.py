@@ -249,3 +249,12 @@ def test_a_terminating_pod_counts_as_gone_for_one_timeout_and_is_never_a_victim(
     stage.pod("dying", "a", 2, "n1", metadata={"deletionTimestamp": "1970-01-01T00:00:00Z"})
     stage.ask("r", "b", 2)
     assert [story(stage.advance(seconds)) for seconds in (30, 89, 1)] == [[], [], ["evict v1 for r"]]
+
+
+def test_a_request_that_another_decision_counts_on_for_company_is_not_placed_elsewhere(full):
+    stage = deciding(full(), 2, tags=["t"])
+    stage.ask("friend", "b", 2, constraint="in,node,all/t")
+    assert story(stage.advance(30)) == ["evict v1 for friend"]
+    assert stage.node("n2", 2) == []
+    told = story(stage.release("v2", "v1"))
+    assert told == ["placed r n1", "completed", "placed friend n1", "completed"]
