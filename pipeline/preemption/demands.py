@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from pipeline.placement.fit import Fit
 from pipeline.placement.gang_search import GangSearch
-from pipeline.placement.limits import first_excess
 from pipeline.placement.order import Agenda
 from pipeline.preemption.law import Law
 from pipeline.preemption.life_cycle import is_enabled, open_preemption, requests_named
+from pipeline.preemption.overdrafts import overdrafts
 from pipeline.preemption.planner import Outcome, plan
 from pipeline.preemption.sparing import at_their_nodes
 from pipeline.state import claims
@@ -75,8 +75,9 @@ def _plan_claim(world: World, claim: Claim) -> _Refusal | None:
 def _fits_the_future(world: World, requests: list[Allocation]) -> bool:
     first = requests[0]
     if first.node is not None:
-        asks = [(first, first.node.info.partition)]
-        return Fit(world, first, True).passes(first.node) and first_excess(world, asks, True) is None
+        with world.ledger.trying(position := [(first, first.node)], 1, True):
+            overdrawn = any(overdrafts(world, position, True))
+        return not overdrawn and Fit(world, first, True).passes(first.node)
     if not world.ledger.leaving and not world.preemptions:
         return False  # The future is the present, in which placement has just failed.
     if len(requests) == 1:

@@ -149,3 +149,10 @@ def test_a_gang_that_has_begun_to_fall_is_not_left_half_evicted(order):
     stage.ask("r", "b", 2)
     assert story(stage.advance(30)) == ["evict g1 g2 for r"]
     assert [story(stage.release(name)) for name in order] == [[], ["placed r n1", "completed"]]
+
+
+def test_a_reservation_beyond_the_limit_on_running_apps_needs_no_eviction():
+    stage = Stage(yunikorn({"a": queue() | {"maxapplications": 1}}), {"n1": 2})
+    stage.run("first", "a", 1)
+    stage.reserve("second", "a", 1)
+    assert stage.advance(30) == []
