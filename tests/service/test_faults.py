@@ -36,7 +36,12 @@ class Process:
 
     async def _serve(self):
         current_process.set(self)
-        await serve(self.context)
+        try:
+            await serve(self.context)
+        finally:
+            # A second crash can cut its leaving short. On Kafka its session would then run out.
+            if self.membership:
+                await self.membership.close()
 
 
 class FaultyBus(Pipeline):
