@@ -4,7 +4,6 @@ from pipeline.facts import apps
 from pipeline.placement.holds import close, reject, revoke
 from pipeline.placement.waiting import delist
 from pipeline.state.records import HELD, RESERVED, WAITING, Allocation, App, Verdict, by_arrival
-from pipeline.state.timers import Timer
 from pipeline.state.world import World
 from schemas.decisions import QueueVerdict, TraceStep
 
@@ -13,11 +12,11 @@ def map_apps(world: World) -> None:
     waiting = sorted(world.unmapped.values(), key=lambda app: app.number)
     world.unmapped.clear()
     for app in waiting:
-        if (app.wanted_version or 0) <= world.configs.highest_seen:
+        # A submission waits for its config only once.
+        if app.verdict is None and (app.wanted_version or 0) > world.configs.highest_seen:
+            apps.await_config(world, app)
+        else:
             _map(world, app)
-        elif app.id not in world.awaiting_config:
-            world.awaiting_config[app.id] = app
-            world.timers.set((Timer.CONFIG, app.id), world.now_ms + world.settings.reorder_wait_ms)
 
 
 def _map(world: World, app: App) -> None:

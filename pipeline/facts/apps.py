@@ -17,10 +17,13 @@ def submitted(world: World, event: AppSubmitted) -> None:
     app = world.apps.get(event.app)
     if app is None:
         named_in(world, event.app, event)
-    elif app.rejected and world.out.config_version > app.judged_version:
+    elif app.rejected and _is_under_a_newer_config(world, app, event):
         _describe(world, app, event)
         app.submission = _submission(event)
-        ask_for_queue(world, app)
+        if (app.wanted_version or 0) > world.configs.highest_seen:
+            await_config(world, app)
+        else:
+            ask_for_queue(world, app)
     elif (event.constraints and not app.constraints) or (event.app_tags and not app.tags):
         # Its pods or requests overtook it, and could not say these.
         _describe(world, app, event)
@@ -53,6 +56,12 @@ def ask_for_queue(world: World, app: App) -> None:
     world.unmapped[app.id] = app
 
 
+def await_config(world: World, app: App) -> None:
+    app.rejected = False
+    world.awaiting_config[app.id] = app
+    world.timers.set((Timer.CONFIG, app.id), world.now_ms + world.settings.reorder_wait_ms)
+
+
 def admit_member(world: World, app: App, allocation: Allocation) -> None:
     if not app.allocations and app.ours:
         world.timers.cancel((Timer.APP, app.id))
@@ -65,6 +74,8 @@ def drop_member(world: World, allocation: Allocation) -> None:
     app = allocation.app
     del app.allocations[allocation.id]
     if app.allocations:
+        if app.rejected and app.id not in world.idle_apps.entries:
+            world.idle_apps.put(app.id, world.now_ms, None)  # It outlived its hour because something ran.
         return
     if not app.ours:
         del world.foreign_apps[app.id]
@@ -100,6 +111,12 @@ def forget(world: World, app: App) -> None:
     world.idle_apps.pop(app.id)
     for timer in (Timer.APP, Timer.CONFIG, Timer.PLACEHOLDERS):
         world.timers.cancel((timer, app.id))
+
+
+def _is_under_a_newer_config(world: World, app: App, event: AppSubmitted) -> bool:
+    """Newer than the one that rejected it, or than the one that its submitter had seen. Otherwise it is a repeat."""
+    seen_before = app.judged_version if app.wanted_version is None else app.wanted_version
+    return world.out.config_version > app.judged_version or (event.config_version or 0) > seen_before
 
 
 def _submission(event: AppFields) -> Submission:

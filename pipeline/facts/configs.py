@@ -11,7 +11,7 @@ from pipeline.queues.compiler import compile_config
 from pipeline.queues.model import QueueConfig
 from pipeline.state import claims
 from pipeline.state.nodes import CPU_AND_MEMORY
-from pipeline.state.records import RESERVED
+from pipeline.state.records import BOUND, RESERVED
 from pipeline.state.timers import Timer
 from pipeline.state.world import World
 from schemas.decisions import ConfigVerdict
@@ -55,6 +55,7 @@ def changed(world: World, event: ConfigChanged) -> None:
         world.out.config_version = version
         if not unchanged:
             _apply(world, compiled.config, settings)
+        _retry_rejected_apps(world)
         configs.applied, configs.fingerprint = event, fingerprint
     world.out.write(
         ConfigVerdict,
@@ -87,13 +88,17 @@ def _read_settings(event: ConfigChanged) -> tuple[Settings | None, list[str], li
         return None, [f"settings.{line}" for line in describe(error)[:_SETTINGS_REPORTED]], warnings
 
 
+def _retry_rejected_apps(world: World) -> None:
+    for app in world.apps.values():
+        if app.rejected and any(one.state is BOUND for one in app.allocations.values()):
+            apps.ask_for_queue(world, app)
+
+
 def _apply(world: World, config: QueueConfig, settings: Settings) -> None:
     for app in world.apps.values():
         # Apps that overtook the first config were mapped only for want of one.
-        provisional = world.configs.applied is None and app.queue is not None
-        if provisional:
+        if world.configs.applied is None and app.queue is not None:
             apps.move_to_queue(world, app, None)
-        if provisional or (app.rejected and any(one.node_name for one in app.allocations.values())):
             apps.ask_for_queue(world, app)
     allocations = list(world.allocations.values())
     with world.ledger.amending(allocations):

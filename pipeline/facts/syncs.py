@@ -41,6 +41,9 @@ def _remove_unmentioned(world: World, kind: str, mentioned: set[str]) -> None:
         for allocation in list(world.allocations.values()):
             if (allocation.pod is not None) == (kind == "pods") and allocation.id not in mentioned:
                 release(world, allocation)
+    if kind == "allocations":
+        for name in world.early.entries.keys() - mentioned:
+            world.early.pop(name)
 
 
 def _close(world: World, name: str) -> None:
