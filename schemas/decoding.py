@@ -83,8 +83,10 @@ def describe(error: ValidationError, skip: int = 0) -> list[str]:
             fault = known if "tag" in context else "Field required"
         if place[:1] == ["object"] and len(place) > 2:
             del place[1]  # The union's tag, which is no field.
+        if len(place) == 2 and place[0] == "content":  # One error for each member of the union.
+            place, fault = place[:1], "Input should be the file's text, or the same as a JSON object"
         lines.append(f"{'.'.join(place)}: {fault}" if place else fault)
-    return lines
+    return list(dict.fromkeys(lines))
 
 
 def _second_look(raw: bytes, error: ValidationError) -> Event:
@@ -93,18 +95,25 @@ def _second_look(raw: bytes, error: ValidationError) -> Event:
     except ValueError as syntax:
         if "recursion limit" in str(syntax):  # Brackets inside strings can hide depth from the quick check.
             return bad_record("too_deep", _TOO_DEEP, raw)
-        return bad_record("invalid_json", _encoding_fault(raw) or f"not valid JSON: {syntax}", raw)
+        return bad_record("invalid_json", _encoding_fault(raw) or f"not valid JSON: {_in_record(syntax)}", raw)
     if not isinstance(value, dict):
         return bad_record("invalid_event", "an event must be a JSON object", raw)
-    if "kind" in value and ("type" not in value or "metadata" in value):
-        stamp = {key: value[key] for key in ("cluster", "time") if key in value}
+    stated = {key: item for key, item in value.items() if item is not None}  # Many serialisers write absent as null.
+    if "kind" in stated and ("type" not in stated or "metadata" in stated):
+        stated = {"type": "MODIFIED", "object": value, "cluster": value.get("cluster"), "time": value.get("time")}
+    if stated.keys() != value.keys() or stated.get("type") != value.get("type"):
         try:
-            event: Event = _EVENTS.validate_python({"type": "MODIFIED", "object": value, **stamp})
-        except ValidationError as bare_error:
-            error = bare_error
+            event: Event = _EVENTS.validate_python(stated)
+        except ValidationError as second_error:
+            error = second_error
         else:
             return event
     return bad_record("invalid_event", "; ".join(describe(error, skip=1)[:_ERRORS_SHOWN]), raw)
+
+
+def _in_record(syntax: ValueError) -> str:
+    """Beside the file's line number, the parser's "line 1" would mislead."""
+    return str(syntax).replace("at line 1 column", "at byte")
 
 
 def _encoding_fault(raw: bytes) -> str | None:

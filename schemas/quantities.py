@@ -43,7 +43,8 @@ def parse_quantity(resource: str, value: object) -> int:
         raise ValueError(f"{shown} is negative")
     whole = math.ceil(amount * 1000 if resource == "cpu" else amount)
     if whole > MAX_QUANTITY:
-        raise ValueError(f"{shown} is above the limit of a signed 64-bit integer")
+        unit = " of thousandths" if resource == "cpu" else ""
+        raise ValueError(f"{shown} is above the limit of a signed 64-bit integer{unit}")
     return whole
 
 

@@ -1,8 +1,9 @@
 """The engine's settings. Each config replaces all of them."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from schemas.events import SpecText
 from schemas.times import parse_duration
@@ -33,6 +34,11 @@ class Settings(BaseModel):
     scheduler_names: tuple[str, ...] = ("yunikorn", "schedbus")
     constraints: SpecText | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, stated: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in stated.items() if value is not None}
+
     @field_validator("preemption", mode="before")
     @classmethod
     def _undo_yaml_booleans(cls, value: Any) -> Any:
@@ -41,7 +47,8 @@ class Settings(BaseModel):
     @field_validator("scheduler_names", mode="before")
     @classmethod
     def _split_names(cls, value: Any) -> Any:
-        return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+        """A ConfigMap holds only text, so a list comes with commas, as JSON or as YAML. No name starts with a dash."""
+        return re.findall(r"""[^\s,\[\]"'-][^\s,\[\]"']*""", value) if isinstance(value, str) else value
 
 
 SETTING_NAMES = frozenset(field.alias or name for name, field in Settings.model_fields.items())

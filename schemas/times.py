@@ -46,7 +46,7 @@ def _parse_time_text(text: str) -> int:
         moment = datetime.fromisoformat(_LEAP_SECOND.sub(":59.999", text.upper()))
     except ValueError as error:
         raise ValueError(f"{text!r} is not an RFC 3339 time: {error}") from None
-    return (moment - _EPOCH) // _MILLISECOND
+    return max(0, (moment - _EPOCH) // _MILLISECOND)  # The clock starts at 1970, so all before it is alike.
 
 
 def format_time(time_ms: int) -> str:

@@ -41,7 +41,7 @@ class Records:
 
     def decode(self, raw: bytes, line: int) -> list[Entry]:
         value = json_object(raw) if any(mark in raw for mark in _MARKS) else {}
-        if value.get("type") in ("recording", "snapshot"):
+        if value.get("type") in ("recording", "snapshot") and "format" in value:
             self._read_own_line(value, line)
             return []
         is_envelope = "payload" in value and "type" not in value and ("topic" in value or "offset" in value)
