@@ -3,7 +3,7 @@
 from pipeline.facts import apps
 from pipeline.placement.holds import close, reject, revoke
 from pipeline.placement.waiting import delist
-from pipeline.state.records import HELD, RESERVED, WAITING, Allocation, App, Verdict, by_arrival
+from pipeline.state.records import HELD, RESERVED, WAITING, Allocation, App, Gang, Verdict, by_arrival
 from pipeline.state.world import World
 from schemas.decisions import QueueVerdict, TraceStep
 
@@ -57,12 +57,16 @@ def reject_app(
     world.idle_apps.put(app.id, world.now_ms, None)
 
 
-def revoke_with_gang(world: World, allocation: Allocation) -> None:
+def is_wholly_held(gang: Gang) -> bool:
     """A gang that has not begun to run holds all its room or none."""
-    gang = allocation.gang
-    members = [member for member in gang.members.values() if not member.extra] if gang and not allocation.extra else []
-    together = bool(members) and all(member.state is HELD for member in members)
-    for member in sorted(members if together else [allocation], key=lambda member: -member.order):
+    return all(member.state is HELD or member.extra for member in gang.members.values())
+
+
+def revoke_with_gang(world: World, allocation: Allocation) -> None:
+    gang, members = allocation.gang, [allocation]
+    if gang is not None and not allocation.extra and is_wholly_held(gang):
+        members = [member for member in gang.members.values() if not member.extra]
+    for member in sorted(members, key=lambda member: -member.order):
         revoke(world, member, "config_changed")
 
 

@@ -61,7 +61,10 @@ def _find_owner(world: World, pod: Allocation, info: PodInfo) -> SeenOwner | Non
         live = world.allocations.get(name)
         if owner := (as_owner(live) if live else world.released.get(name)):
             return owner
-    return pod.role.owner if pod.role.owner and pod.role.owner.id in names else None
+    # An owner that a sync or its node's removal ended lives on in the pods that it vouched for.
+    named = pod.app.family.named_owner if pod.app.family else None
+    eldest = pod.app.allocations.get(named[0], pod) if named else pod
+    return next((seen for seen in (pod.role.owner, eldest.role.owner) if seen and seen.id in names), None)
 
 
 def _reasons(pod: Allocation, info: PodInfo, owner: SeenOwner | None) -> list[str]:
