@@ -117,6 +117,7 @@ class PlacementAnswer(BaseDecision):
 
     type: Literal["placement.answer"] = "placement.answer"
     id: str
+    pod: str | None = None
     allowed: list[str]
     blocked: dict[str, int] | None = None
 

@@ -55,6 +55,8 @@ def replay(
         output.flush()
     for line in output.summary(len(run.engines)):
         say(line)
+    if unconfigured := run.missed_by_config_of(cluster):
+        say(f"the config is cluster {cluster}'s, and {unconfigured} had none: see --cluster and --config")
     gc.freeze()  # Or Python walks the whole state once more on its way out.
     if output.fault_count:
         raise typer.Exit(DONE_WITH_FAULTS)

@@ -46,6 +46,13 @@ class Replay:
         except ValueError as error:
             raise ReplayError(f"cluster {cluster}: the snapshot cannot be used: {error}") from None
 
+    def missed_by_config_of(self, cluster: str) -> str | None:
+        """A cluster that ran without a config, if this one got a config and nothing to apply it to."""
+        world = self.engines[cluster].world if cluster in self.engines else None
+        if world is None or world.configs.applied is None or world.nodes.by_name or world.apps:
+            return None
+        return next((name for name, engine in self.engines.items() if engine.world.configs.applied is None), None)
+
     def decisions(self, events: Iterable[Event]) -> Iterator[Decision]:
         for _, decisions in self.steps(events):
             yield from decisions

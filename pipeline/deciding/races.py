@@ -1,8 +1,11 @@
 """What a new config means for the apps and the advice that came before it."""
 
+from functools import cache
+
 from pipeline.constraints.reading import Reading
 from pipeline.constraints.tag_rules import Asker, all_hold, tag_rules
-from pipeline.deciding.mapping import reject_app, revoke_with_gang
+from pipeline.deciding.mapping import is_wholly_held, reject_app
+from pipeline.placement.holds import revoke
 from pipeline.preemption import life_cycle
 from pipeline.preemption.law import Law
 from pipeline.preemption.overdrafts import overdrafts, overrun_of
@@ -28,30 +31,45 @@ def revoke_forbidden_holds(world: World) -> None:
     ledger = world.ledger
     holds = at_their_nodes([allocation for allocation in world.allocations.values() if allocation.state is HELD])
     holds.sort(key=lambda position: position[0].order)
-    forbidden = {allocation for allocation, node in holds if not _is_permitted(world, allocation, node)}
-    kept = []
+    in_doubt = {allocation for allocation, node in holds if not _meets_constraints(world, allocation, node)}
+    units: dict[object, list[tuple[Allocation, Node]]] = {}
+    whole = cache(is_wholly_held)
+    for allocation, node in holds:
+        together = allocation.gang is not None and not allocation.extra and whole(allocation.gang)
+        units.setdefault(allocation.gang if together else allocation, []).append((allocation, node))
+    kept, forbidden = [], []
     with ledger.trying(holds, -1, False):
-        for position in [position for position in holds if position[0] not in forbidden]:
-            ledger.charge(*position, 1, False)
-            if any(not isinstance(over.place, Node) for over in overdrafts(world, [position], False)):
+        for unit in units.values():
+            permitted = True
+            for position in unit:
+                ledger.charge(*position, 1, False)
+                permitted = permitted and _is_permitted(world, *position)
+            if permitted and all(_meets_constraints(world, *one) for one in unit if one[0] in in_doubt):
+                kept += unit
+                continue
+            forbidden += [allocation for allocation, _ in unit]
+            for position in unit:
                 ledger.charge(*position, -1, False)
-                forbidden.add(position[0])
-            else:
-                kept.append(position)
         for position in kept:
             ledger.charge(*position, -1, False)
     for allocation in sorted(forbidden, key=lambda allocation: -allocation.order):
-        if allocation.state is HELD:
-            revoke_with_gang(world, allocation)
+        revoke(world, allocation, "config_changed")
     world.configs.checked_constraints = world.settings.constraints
 
 
 def _is_permitted(world: World, allocation: Allocation, node: Node) -> bool:
-    app, settings = allocation.app, world.settings
-    if app.queue is None or not world.tree.may_use(app.queue, allocation.partition):
+    queue = allocation.app.queue
+    if queue is None or not world.tree.may_use(queue, allocation.partition):
         return False
     if node.info.partition != allocation.partition and not allocation.borrows(node):
         return False
+    if allocation.partner is not None:
+        return True  # It shares its placeholder's room, so it adds to no queue.
+    return all(isinstance(over.place, Node) for over in overdrafts(world, [(allocation, node)], False))
+
+
+def _meets_constraints(world: World, allocation: Allocation, node: Node) -> bool:
+    app, settings = allocation.app, world.settings
     if settings.constraints == world.configs.checked_constraints:
         return True
     asker = Asker(app.id, app.tags, allocation.ask.tags, settings.first_allocation)

@@ -119,7 +119,11 @@ class Fit:
         for _, mask in checks:
             passing &= mask
         if self.concerned:
-            passing[[row for row in self._rows_of_concern(passing) if self._spoils(nodes.at(row))]] = False
+            near = self._rows_of_concern(passing)
+            if any(first_broken(self.world, one.positions(), True) for one in self.concerned):
+                # Another preemption counts on this request's company, so only a node near it will do.
+                passing &= np.isin(np.arange(len(passing)), near)
+            passing[[row for row in near if self._spoils(nodes.at(row))]] = False
             checks.append(("kept", passing))
         self.surveyed = checks
         return passing

@@ -1,8 +1,8 @@
 """Who goes next.
 
 From the root down: the queue with the lowest use relative to its guarantee, then queues without one by their dominant
-share of the cluster, then the one whose next request is older. Within a leaf: higher priority, then arrival. Requests
-for a labelled partition go before those that could only borrow it.
+share of the cluster, then the one whose next request is older. Within a leaf: higher priority, then arrival. Shares
+of different partitions cannot be compared, so there a labelled one goes first, before other leaves could borrow it.
 """
 
 from heapq import heappop, heappush
@@ -87,14 +87,20 @@ class Agenda(Generic[Item]):
         for pool, leaf in self._stale:
             self._refresh(pool, leaf)
         self._stale.clear()
-        for pool in sorted(self._heaps, reverse=True):
-            queue = self._world.tree.root
-            while (entry := self._top(pool, queue)) is not None:
-                if entry[3] is None:
-                    self._stale[pool, queue] = None
-                    item: Item = heappop(self._heaps[pool][queue])[4]
-                    return item
-                queue = entry[3]
+        firsts = [first for pool in sorted(self._heaps, reverse=True) if (first := self._first(pool))]
+        if not firsts:
+            return None
+        _, pool, leaf = min(first for first in firsts if first[2] is firsts[0][2])
+        self._stale[pool, leaf] = None
+        item: Item = heappop(self._heaps[pool][leaf])[4]
+        return item
+
+    def _first(self, pool: str) -> tuple[Entry, str, Queue] | None:
+        queue = self._world.tree.root
+        while (entry := self._top(pool, queue)) is not None:
+            if entry[3] is None:
+                return entry, pool, queue
+            queue = entry[3]
         return None
 
     def _top(self, pool: str, queue: Queue) -> Entry | None:

@@ -40,4 +40,5 @@ def answer(world: World, question: PlacementAsked) -> None:
     if unknown := len(names or ()) and len(names or ()) - int(np.count_nonzero(among)):
         blocked["unknown_node"] = unknown
     allowed = sorted(nodes.at(row).name for row in rows)
-    world.out.write(PlacementAnswer, id=question.id, allowed=allowed, blocked=blocked or None)
+    pod = itself.pod_name if itself else None
+    world.out.write(PlacementAnswer, id=question.id, pod=pod, allowed=allowed, blocked=blocked or None)

@@ -116,3 +116,11 @@ def test_a_trimmed_journal_of_format_1_goes_on_from_its_snapshot():
     assert [(d["cluster"], d["seq"], d["cause"], d["id"], d["outcome"]) for d in run.decisions] == [
         ("east", 4, 5, "second", "placed")
     ]
+
+
+def test_a_config_file_that_misses_the_events_cluster_is_pointed_out(tmp_path):
+    config = tmp_path / "queues.yaml"
+    config.write_text("partitions: [{name: default, queues: [{name: root, submitacl: '*'}]}]")
+    events = lines(node_event("n", cluster="east"))
+    assert "the config is cluster default's, and east had none" in replay(config, "-", text=events).stderr
+    assert "had none" not in replay(config, "-", "--cluster", "east", text=events).stderr

@@ -83,3 +83,8 @@ def test_the_clock_never_goes_back():
 def test_timers_fire_before_the_event_that_moved_the_clock():
     cluster = cluster_of(yunikorn(), node("n"), request("a", 4, queue="root.default"))
     assert said(cluster.send(request("b", 4, time=60_000))) == ["a revoked hold_expired", "b placed n"]
+
+
+def test_an_answer_about_a_pod_names_it():
+    (answer,) = cluster_of(pod("p")).send({"type": "placement.asked", "id": "p", "app": "A"})
+    assert answer["pod"] == "ns/p"

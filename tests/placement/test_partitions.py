@@ -65,12 +65,13 @@ def test_a_node_that_becomes_shared_is_borrowed_at_once():
     assert verdict(cluster.send(node("n", partition="x", exclusive=False)))["borrowed"] is True
 
 
-def test_the_partitions_own_requests_go_before_an_older_borrower():
+@pytest.mark.parametrize(("guests_app", "first"), [("B", "host"), ("A", "guest")])
+def test_an_older_borrower_goes_before_a_partitions_own_request_only_within_its_leaf(guests_app, first):
     cluster = site()
     cluster.send(
-        running("old", "shared", 4, partition="x"), request("guest", 4, "B"), request("host", 4, partition="x")
+        running("old", "shared", 4, partition="x"), request("guest", 4, guests_app), request("host", 4, partition="x")
     )
-    assert said(cluster.send(fact("released", "old"))) == ["host placed shared"]
+    assert said(cluster.send(fact("released", "old"))) == [f"{first} placed shared"]
 
 
 def test_a_gang_borrows_no_more_than_it_needs():
