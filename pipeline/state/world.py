@@ -28,7 +28,7 @@ class EarlyBinding(NamedTuple):
 @dataclass(slots=True)
 class OpenSync:
     due_ms: int | None
-    mentioned: set[str] = field(default_factory=set)
+    mentioned: dict[str, None] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -122,4 +122,4 @@ class World:
 
     def mention(self, kind: str, name: str) -> None:
         if sync := self.syncs.get(kind):
-            sync.mentioned.add(name)
+            sync.mentioned[name] = None
