@@ -7,7 +7,8 @@ from pipeline.placement.holds import reject
 from pipeline.placement.verdicts import tell_waiting
 from pipeline.placement.waiting import join_backlog
 from pipeline.state import claims
-from pipeline.state.records import RESERVED, WAITING, Allocation, GangPhase, by_arrival
+from pipeline.state.pod_records import GangPhase
+from pipeline.state.records import RESERVED, WAITING, Allocation, by_arrival
 from pipeline.state.world import World
 
 

@@ -7,13 +7,7 @@ from pipeline.facts import apps
 from pipeline.facts.lifetime import begin, change_app, join_own_gang, put_on, register, release_for_good, unreserve
 from pipeline.placement.holds import revoke
 from pipeline.placement.waiting import enlist
-from pipeline.state.records import (
-    BOUND,
-    HELD,
-    RESERVED,
-    Allocation,
-    by_arrival,
-)
+from pipeline.state.records import BOUND, HELD, RESERVED, Allocation, by_arrival
 from pipeline.state.timers import Timer
 from pipeline.state.world import EarlyBinding, World
 from schemas.decisions import Notice

@@ -5,19 +5,7 @@ from pipeline.facts import apps
 from pipeline.placeholders.flags import as_owner
 from pipeline.placement.holds import vacate
 from pipeline.placement.waiting import delist, enlist, join_gang, leave_gang
-from pipeline.state.records import (
-    BOUND,
-    CLOSED,
-    GONE,
-    HELD,
-    RESERVED,
-    WAITING,
-    Allocation,
-    App,
-    GangKey,
-    Node,
-    State,
-)
+from pipeline.state.records import BOUND, CLOSED, GONE, HELD, RESERVED, WAITING, Allocation, App, GangKey, Node, State
 from pipeline.state.timers import Timer
 from pipeline.state.world import World
 from schemas.decisions import Notice

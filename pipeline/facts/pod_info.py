@@ -5,7 +5,7 @@ from functools import lru_cache
 from pydantic_core import from_json
 
 from pipeline.queues.model import Submission
-from pipeline.state.records import Owner, PodInfo
+from pipeline.state.pod_records import Owner, PodInfo
 from schemas.kubernetes import PLACEHOLDER_KEY, Pod, PodAnnotations
 from schemas.limits import MAX_NAME_LENGTH
 

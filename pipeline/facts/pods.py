@@ -8,7 +8,8 @@ from pipeline.facts.pod_info import read_app_id, read_info, read_policy
 from pipeline.placeholders.life_cycle import adopt_definitions, expect_to_go
 from pipeline.placement.holds import revoke
 from pipeline.placement.waiting import delist, enlist, leave_gang, note_selected_keys
-from pipeline.state.records import BOUND, HELD, Allocation, App, Family, PodInfo, SeenOwner
+from pipeline.state.pod_records import Family, PodInfo, SeenOwner
+from pipeline.state.records import BOUND, HELD, Allocation, App
 from pipeline.state.world import World
 from schemas.kubernetes import Metadata, Pod
 

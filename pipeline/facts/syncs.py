@@ -33,16 +33,16 @@ def abandon_overdue(world: World) -> None:
         _close(world, name)
 
 
-def _remove_unmentioned(world: World, kind: str, mentioned: set[str]) -> None:
+def _remove_unmentioned(world: World, kind: str, mentioned: dict[str, None]) -> None:
     if kind == "nodes":
-        for name in sorted(world.nodes.by_name.keys() - mentioned):
+        for name in sorted(world.nodes.by_name.keys() - mentioned.keys()):
             nodes.remove(world, name)
     elif kind in ("pods", "allocations"):
         for allocation in list(world.allocations.values()):
             if (allocation.pod is not None) == (kind == "pods") and allocation.id not in mentioned:
                 release(world, allocation)
     if kind == "allocations":
-        for name in world.early.entries.keys() - mentioned:
+        for name in world.early.entries.keys() - mentioned.keys():
             world.early.pop(name)
 
 

@@ -2,7 +2,8 @@
 
 from pipeline.placeholders import life_cycle
 from pipeline.placement.waiting import enlist
-from pipeline.state.records import Allocation, App, Flag, PodInfo, SeenOwner, by_arrival
+from pipeline.state.pod_records import Flag, PodInfo, SeenOwner
+from pipeline.state.records import Allocation, App, by_arrival
 from pipeline.state.timers import Timer
 from pipeline.state.world import World
 from schemas.decisions import PlaceholderFlag

@@ -2,7 +2,8 @@
 
 from pipeline.placement.holds import close, reject, revoke
 from pipeline.placement.waiting import delist, enlist, join_gang, leave_gang
-from pipeline.state.records import BOUND, CLOSED, HELD, WAITING, Allocation, App, GangKey, GangPhase, by_arrival
+from pipeline.state.pod_records import GangPhase
+from pipeline.state.records import BOUND, CLOSED, HELD, WAITING, Allocation, App, GangKey, by_arrival
 from pipeline.state.timers import Timer
 from pipeline.state.world import World
 from schemas.decisions import Notice, PlaceholderReleased

@@ -19,7 +19,8 @@ from pipeline.queues.compiler import compile_config
 from pipeline.queues.model import Submission
 from pipeline.snapshot import rows
 from pipeline.state import claims
-from pipeline.state.records import GONE, Allocation, App, Claim, Family, Gang, Preemption
+from pipeline.state.pod_records import Family
+from pipeline.state.records import GONE, Allocation, App, Claim, Gang, Preemption
 from pipeline.state.world import Configs, OpenSync, Overrun, World
 from schemas.settings import Settings
 

@@ -13,7 +13,8 @@ from pipeline.constraints.ask import Ask
 from pipeline.queues.model import Submission
 from pipeline.state.backlog import Park
 from pipeline.state.outbox import Deferred
-from pipeline.state.records import NO_ROLE, GangKey, GangPhase, NodeInfo, PodInfo, Role, SeenOwner, State, Verdict
+from pipeline.state.pod_records import NO_ROLE, GangPhase, PodInfo, Role, SeenOwner
+from pipeline.state.records import GangKey, NodeInfo, State, Verdict
 from pipeline.state.timers import TimerKey
 from pipeline.state.world import EarlyBinding
 from schemas.events import ConfigChanged, PlacementAsked

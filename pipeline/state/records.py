@@ -9,8 +9,8 @@ from pipeline.constraints.census import Mark
 from pipeline.constraints.selectors import Label
 from pipeline.queues.model import Submission
 from pipeline.queues.tree import Queue
+from pipeline.state.pod_records import NO_ROLE, Family, PodInfo, Role
 from schemas.quantities import Resources
-from schemas.task_groups import TaskGroups
 
 if TYPE_CHECKING:
     from pipeline.state.accounts import Account, Limits
@@ -59,90 +59,6 @@ class Node:
     def room(self, resource: str, future: bool) -> int:
         free = self.free.get(resource, 0)
         return free + self.ahead.get(resource, 0) if future else free
-
-
-class Owner(NamedTuple):
-    kind: str
-    uid: str
-    full_name: str
-    controller: bool
-
-
-class PodInfo(NamedTuple):
-    """What the latest Pod object says, apart from its ask."""
-
-    name: str
-    scheduler: str
-    submission: Submission
-    claimed: bool
-    task_group: str
-    definitions: str
-    gang_parameters: str
-    owners: tuple[Owner, ...]
-    gated: bool
-    terminating: bool
-
-
-class SeenOwner(NamedTuple):
-    id: str
-    app: str
-    defines_task_groups: bool
-
-
-class Flag(NamedTuple):
-    claimed: bool
-    placeholder: bool
-    originator: bool
-    provisional: bool
-    reasons: tuple[str, ...]
-
-
-class Role(NamedTuple):
-    """What the engine has concluded about a pod."""
-
-    flag: Flag | None = None
-    """The last result; None until the pod has been judged."""
-    owner: SeenOwner | None = None
-    """Kept, so that a placeholder stays genuine when its owner goes."""
-    waited_for_owner: bool = False
-    counted_bound: bool = False
-    dismissed: bool = False
-    """A placeholder that the scheduler has been told to delete."""
-
-
-NO_ROLE = Role()
-
-
-class GangPhase(IntEnum):
-    GATHERING = 0
-    READY = 1
-    TIMED_OUT = 2
-    FAILED = 3
-
-
-@dataclass(slots=True, eq=False)
-class Family:
-    """What the pods of one app have in common."""
-
-    first_pod_ms: int
-    first_real: tuple[int, str] | None = None
-    """The arrival and id of the first pod that is no placeholder."""
-    named_owner: tuple[str, str] | None = None
-    """A genuine placeholder's id, and that of the owner that it names."""
-    task_groups: TaskGroups = ()
-    hard: bool = False
-    phase: GangPhase = GangPhase.GATHERING
-    bound: int = 0
-    """Placeholders and real pods of the task groups that have ever been bound."""
-
-    @property
-    def originator(self) -> str | None:
-        chosen = self.named_owner or self.first_real
-        return chosen[1] if chosen else None
-
-    @property
-    def gang_size(self) -> int:
-        return sum(members for _, members in self.task_groups)
 
 
 class Verdict(NamedTuple):

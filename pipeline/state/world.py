@@ -11,7 +11,8 @@ from pipeline.state.fading import Fading
 from pipeline.state.ledger import Ledger
 from pipeline.state.nodes import NodeTable
 from pipeline.state.outbox import Outbox
-from pipeline.state.records import Allocation, App, Claim, Gang, GangKey, Node, Preemption, SeenOwner, State
+from pipeline.state.pod_records import SeenOwner
+from pipeline.state.records import Allocation, App, Claim, Gang, GangKey, Node, Preemption, State
 from pipeline.state.timers import Timers
 from schemas.events import ConfigChanged, PlacementAsked
 from schemas.settings import Settings
