@@ -11,6 +11,7 @@ import sys
 from consumers.service.monitor import Monitor
 
 _YOUNG_EVERY_S = 0.25
+_LATE_S = 0.01
 _ALL_EVERY_S = 3600
 _GROWTH = 1.5
 
@@ -22,7 +23,10 @@ async def collect_garbage(monitor: Monitor) -> None:
     gc.disable()
     try:
         while True:
+            late_at = now() + _YOUNG_EVERY_S + _LATE_S
             await asyncio.sleep(_YOUNG_EVERY_S)
+            if now() > late_at:  # The shards were just held up, as by a snapshot's copy, so they go first.
+                await asyncio.sleep(_YOUNG_EVERY_S)
             gc.collect(1)
             least_blocks = min(least_blocks, blocks := sys.getallocatedblocks())
             is_due = blocks > least_blocks * _GROWTH or now() > collected_at + _ALL_EVERY_S
