@@ -9,6 +9,7 @@ from pydantic_core import from_json, to_json
 
 from schemas.events import BadRecord, Event, Source
 from schemas.limits import MAX_EVENT_BYTES, MAX_NAME_LENGTH, MAX_NESTING, MAX_RAW_BYTES
+from schemas.skimming import skim
 from schemas.times import parse_time
 
 _EVENTS = TypeAdapter[Event](Annotated[Event, Field(discriminator="type")]).validator
@@ -19,6 +20,7 @@ _AS_BRACES = bytes.maketrans(b"[]", b"{}")
 _NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]{}")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _ERRORS_SHOWN = 3
+_WORTH_SKIMMING_BYTES = 2000
 _TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING}"
 _SECRET_KEY = rb"(?:value|" + re.escape(_LAST_APPLIED.encode()) + rb")"
 _SECRET_IN_JSON = re.compile(rb'("' + _SECRET_KEY + rb'"\s*+:\s*+)"(?:[^"\\\n]++|\\.)*+"?')
@@ -31,6 +33,13 @@ def decode_event(raw: bytes) -> Event:
         return bad_record("too_large", f"the record's {len(raw)} bytes are above the limit of 4 MiB", raw)
     if len(raw) > 2 * MAX_NESTING and nested_too_deep(raw):
         return bad_record("too_deep", _TOO_DEEP, raw)
+    if len(raw) > _WORTH_SKIMMING_BYTES and (fields := skim(raw)) is not None:
+        try:
+            skimmed: Event = _EVENTS.validate_python(fields)
+        except ValidationError:
+            pass  # The ordinary way explains it, so that a message never depends on the record's size.
+        else:
+            return skimmed
     try:
         event: Event = _EVENTS.validate_json(raw)
     except ValidationError as error:

@@ -1,6 +1,5 @@
-"""Reads a Pod's spec into an `Ask`. Whatever it asks for that is not evaluated is named in `unchecked`."""
+"""Reads a Pod's spec into an `Ask`."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -25,12 +24,12 @@ from pipeline.constraints.selectors import (
     Selector,
 )
 from pipeline.facts.pod_size import pod_size
+from pipeline.facts.pod_unchecked import needs_namespace_labels, unchecked
 from schemas import kubernetes as k8s
 from schemas.quantities import Resources
 
 _NO_SPEC = k8s.PodSpec.model_construct()
 _NO_AFFINITY = k8s.Affinity.model_construct()
-_NO_TERMS = k8s.PodAffinity.model_construct()
 
 
 def sorted_labels(labels: k8s.Labels | None) -> tuple[Label, ...]:
@@ -39,20 +38,34 @@ def sorted_labels(labels: k8s.Labels | None) -> tuple[Label, ...]:
 
 def read_ask(pod: k8s.Pod) -> Ask:
     """Equal asks share one copy."""
-    spec, metadata = pod.spec or _NO_SPEC, pod.metadata
-    affinity, spreads = spec.affinity or _NO_AFFINITY, spec.topology_spread_constraints
+    metadata = pod.metadata
     identity = _identity(metadata.namespace, metadata.deletion_timestamp is not None, *(metadata.labels or {}).items())
+    is_daemon = "DaemonSet" in [owner.kind for owner in metadata.owner_references or ()]
+    return _read_parts(_SameParts((pod.spec or _NO_SPEC, pod.status)), identity, is_daemon)
+
+
+class _SameParts(tuple[k8s.PodSpec, k8s.PodStatus | None]):
+    """A cache key by identity. Decoding gives the same objects for parts that repeat."""
+
+    def __hash__(self) -> int:
+        return id(self[0]) ^ id(self[1])
+
+
+@lru_cache(maxsize=1024)
+def _read_parts(parts: _SameParts, identity: PodIdentity, is_daemon: bool) -> Ask:
+    spec, status = parts
+    affinity, spreads = spec.affinity or _NO_AFFINITY, spec.topology_spread_constraints
     node_rules = _node_rules(spec, affinity)
     return _ask(
-        pod_size(spec, pod.status),
+        pod_size(spec, status),
         node_rules,
         identity,
         _host_ports(spec),
         _pod_terms(affinity.pod_affinity, identity, repelling=False),
         _pod_terms(affinity.pod_anti_affinity, identity, repelling=True),
         _spreads(spreads, identity) if spreads else (),
-        _required_node(metadata, node_rules),
-        tuple(_unchecked(spec, affinity)),
+        _required_node(node_rules) if is_daemon else None,
+        tuple(unchecked(spec, affinity)),
     )
 
 
@@ -100,12 +113,11 @@ def _node_rules(spec: k8s.PodSpec, affinity: k8s.Affinity) -> NodeRules:
     return NodeRules(tuple(tolerations), _equal_to(spec.node_selector) if spec.node_selector else (), terms)
 
 
-def _required_node(metadata: k8s.PodMetadata, rules: NodeRules) -> str | None:
-    if rules.affinity and any(owner.kind == "DaemonSet" for owner in metadata.owner_references or ()):
-        for term in rules.affinity:
-            for key, operator, values in term.fields:
-                if key == "metadata.name" and operator == "In" and values:
-                    return values[0]
+def _required_node(rules: NodeRules) -> str | None:
+    for term in rules.affinity or ():
+        for key, operator, values in term.fields:
+            if key == "metadata.name" and operator == "In" and values:
+                return values[0]
     return None
 
 
@@ -121,11 +133,6 @@ def _host_ports(spec: k8s.PodSpec) -> tuple[HostPort, ...]:
     return tuple(found)
 
 
-def _needs_namespace_labels(term: k8s.PodAffinityTerm) -> bool:
-    stated = term.namespace_selector
-    return stated is not None and any(one.key != NAMESPACE_NAME_LABEL for one in _selector(stated))
-
-
 def _pod_terms(stated: k8s.PodAffinity | None, pod: PodIdentity, repelling: bool) -> tuple[PodTerm, ...]:
     """Namespaces' labels are unknown, bar the name. A term on them repels in any namespace, and attracts in its own."""
     if stated is None or not stated.required:
@@ -135,7 +142,7 @@ def _pod_terms(stated: k8s.PodAffinity | None, pod: PodIdentity, repelling: bool
         labels = _selector(term.label_selector)
         labels += _like_own(term.match_label_keys, "In", pod) + _like_own(term.mismatch_label_keys, "NotIn", pod)
         namespaces = tuple(term.namespaces or ())
-        if term.namespace_selector is None or (_needs_namespace_labels(term) and not repelling):
+        if term.namespace_selector is None or (needs_namespace_labels(term) and not repelling):
             match = PodMatch(labels, namespaces or (pod.namespace,))
         else:
             by_name = tuple(one for one in _selector(term.namespace_selector) if one.key == NAMESPACE_NAME_LABEL)
@@ -158,39 +165,3 @@ def _spread(stated: k8s.SpreadConstraint, pod: PodIdentity) -> Spread:
         stated.node_affinity_policy != "Ignore",
         stated.node_taints_policy == "Honor",
     )
-
-
-def _has_limit_without_request(spec: k8s.PodSpec) -> bool:
-    """The API server would have made a request of it, so this is a manifest that it has not seen."""
-    holders: tuple[k8s.PodSpec | k8s.Container, ...] = (spec, *(spec.containers or ()), *(spec.init_containers or ()))
-    for holder in holders:
-        stated = holder.resources
-        if stated and stated.limits and not dict(stated.limits).keys() <= dict(stated.requests or ()).keys():
-            return True
-    return False
-
-
-def _unchecked(spec: k8s.PodSpec, affinity: k8s.Affinity) -> Iterator[str]:
-    if any(volumes := spec.volumes or ()) and any(kind for volume in volumes for kind in volume.values()):
-        yield "volumes"
-    if spec.resource_claims:
-        yield "resource_claims"
-    if spec.scheduling_group or spec.workload_ref:
-        yield "scheduling_group"
-    if spec.priority_class_name and spec.priority is None:
-        yield "priority_class"
-    if _has_limit_without_request(spec):
-        yield "limits_without_requests"
-    if (spreads := spec.topology_spread_constraints) and any(
-        one.when_unsatisfiable != "DoNotSchedule" for one in spreads
-    ):
-        yield "preferred_topology_spread"
-    if affinity.node_affinity and affinity.node_affinity.preferred:
-        yield "preferred_node_affinity"
-    attracting, repelling = affinity.pod_affinity or _NO_TERMS, affinity.pod_anti_affinity or _NO_TERMS
-    if attracting.preferred:
-        yield "preferred_pod_affinity"
-    if repelling.preferred:
-        yield "preferred_pod_anti_affinity"
-    if any(map(_needs_namespace_labels, (attracting.required or []) + (repelling.required or []))):
-        yield "namespace_selector"
