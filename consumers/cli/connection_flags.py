@@ -10,6 +10,11 @@ import typer
 
 from consumers.cli.terminal import fail
 
+Partitions = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, envvar="SCHEDBUS_PARTITIONS", help="For topics that have to be created."),
+]
+
 _FLAGS = {
     "bootstrap": (str, "HOST:PORT", "Kafka brokers, with commas between them.  [required]"),
     "prefix": (str, "NAME", "What the topics' names start with.  [default: schedbus]"),

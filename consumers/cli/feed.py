@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from consumers.cli.bus_errors import bus_errors
-from consumers.cli.connection_flags import with_connection
+from consumers.cli.connection_flags import Partitions, with_connection
+from consumers.cli.replay_flags import checked_cluster
 from consumers.cli.terminal import fail
 
 if TYPE_CHECKING:
@@ -31,10 +32,7 @@ def kubernetes(
         str,
         typer.Option(metavar="NAME", envvar="SCHEDBUS_CONFIG_NAMESPACE", help="Where yunikorn-configs is."),
     ] = "yunikorn",
-    partitions: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, envvar="SCHEDBUS_PARTITIONS", help="For topics that have to be created."),
-    ] = None,
+    partitions: Partitions = None,
 ) -> None:
     """List and watch pods, nodes and the yunikorn-configs ConfigMap, until stopped."""
     import asyncio
@@ -46,10 +44,8 @@ def kubernetes(
     from consumers.feeds.credentials import CannotFeed, Credentials
     from consumers.feeds.publishing import feed_forever
     from consumers.service.logs import log_to_stderr
-    from schemas.limits import MAX_NAME_LENGTH
 
-    if not 0 < len(cluster) <= MAX_NAME_LENGTH or not cluster.isprintable():
-        fail(f"--cluster must be 1 to {MAX_NAME_LENGTH} printable characters")
+    checked_cluster(cluster)
     if not config_namespace:
         fail("--config-namespace must name a namespace")
 

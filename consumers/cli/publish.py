@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from consumers.cli.bus_errors import bus_errors
-from consumers.cli.connection_flags import with_connection
+from consumers.cli.connection_flags import Partitions, with_connection
+from consumers.cli.replay_flags import checked_cluster
 from consumers.cli.terminal import DONE_WITH_FAULTS, fail, say
 
 if TYPE_CHECKING:
@@ -19,10 +20,7 @@ def publish(
     connection: "Connection",
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Events, objects or configs; - is stdin.")],
     cluster: Annotated[str, typer.Option(metavar="NAME", help="The cluster of events that name none.")] = "default",
-    partitions: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, envvar="SCHEDBUS_PARTITIONS", help="For topics that have to be created."),
-    ] = None,
+    partitions: Partitions = None,
 ) -> None:
     """Send the events in files to their topics, each with the time that replay would give it."""
     import asyncio
@@ -35,10 +33,8 @@ def publish(
     from consumers.recordings.reading import RecordingError, read_events
     from consumers.service.publisher import Publisher
     from schemas.events import BadRecord
-    from schemas.limits import MAX_NAME_LENGTH
 
-    if not 0 < len(cluster) <= MAX_NAME_LENGTH or not cluster.isprintable():
-        fail(f"--cluster must be 1 to {MAX_NAME_LENGTH} printable characters")
+    checked_cluster(cluster)
     publisher, bad_count, cleanup = None, 0, AsyncExitStack()
 
     async def open_publisher() -> Publisher:

@@ -1,14 +1,14 @@
 """Copies the state at once, as tuples of immutable values, and encodes the copy a slice at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
 from operator import attrgetter
 from typing import Any
 
 from pydantic_core import to_json
 
+from pipeline.snapshot.copy_on_write import rows_as_of_now
 from pipeline.snapshot.rows import FORMAT, AllocationRow, AppRow, ClaimRow, FamilyRow, Head, NodeRow, QuotaRow
-from pipeline.state import claims
 from pipeline.state.records import GONE, Allocation, App, Claim, Gang, Preemption
 from pipeline.state.world import World
 
@@ -21,20 +21,22 @@ _QUOTA = attrgetter(*QuotaRow._fields[1:])
 
 
 def capture(world: World) -> Iterator[bytes]:
-    allocations = world.allocations.values()
-    tables: dict[str, Sequence[Any]] = {
+    allocations = list(world.allocations.values())
+    linked = [one for one in allocations if one.partner or one.claim]
+    subjects: tuple[Allocation | Gang, ...] = (*linked, *world.gangs.values())
+    tables: dict[str, Iterable[Any]] = {
         "head": [_head(world)],
         "nodes": list(map(attrgetter(*NodeRow._fields), world.nodes.by_name.values())),
         "apps": [_app(app) for apps in (world.apps, world.foreign_apps) for app in apps.values()],
-        "allocations": list(map(_allocation, allocations)),
-        "partners": [(one.id, one.partner.id, one.size) for one in allocations if one.partner],
+        "allocations": rows_as_of_now(allocations, _allocation),
+        "partners": [(one.id, one.partner.id, one.size) for one in linked if one.partner],
         "gangs": [_gang(world, gang) for gang in world.gangs.values()],
         "preemptions": list(map(_preemption, world.preemptions.values())),
-        "claims": list(map(_claim, claims.all_claims(world))),
+        "claims": [_claim(one.claim) for one in subjects if one.claim],
         "groups": [(list(one.members), one.gang is not None, one.park) for one in world.backlog.groups.values()],
         "quotas": [(path, *_QUOTA(overrun)) for path, overrun in world.quotas.items()],
         "timers": list(world.timers.entries.values()),
-        **{name: list(getattr(world, name).entries.items()) for name in ("released", "early", "stranded", "idle_apps")},
+        **{name: getattr(world, name).copy() for name in ("released", "early", "stranded", "idle_apps")},
         "mentioned": [pair for name, sync in world.syncs.items() for pair in zip(repeat(name), sync.mentioned)],
         **{name: list(getattr(world, name)) for name in ("unjudged", "unadmitted", "unmapped", "awaiting_config")},
         "deferred": list(world.out.deferred),
@@ -43,7 +45,7 @@ def capture(world: World) -> Iterator[bytes]:
     return _encode(tables)
 
 
-def _encode(tables: dict[str, Sequence[Any]]) -> Iterator[bytes]:
+def _encode(tables: dict[str, Iterable[Any]]) -> Iterator[bytes]:
     count = 0
     for table, rows in tables.items():
         remaining = iter(rows)
@@ -64,7 +66,7 @@ def _part(table: str, rows: list[Any]) -> bytes:
 
 
 def _allocation(one: Allocation) -> tuple[Any, ...]:
-    """Decisions wait for this, and spelling the fields out is several times faster than `attrgetter`."""
+    """Spelling the fields out is several times faster than `attrgetter`."""
     # fmt: off
     row = (
         one.ask, one.app.id, one.app.ours, one.id, one.arrival, one.arrived_ms, one.state, one.node_name, one.order,

@@ -24,6 +24,10 @@ class Fading(Generic[Value]):
         if len(self.entries) > KEPT_ENTRIES:
             self._overfull.append(self)
 
+    def copy(self) -> Iterable[tuple[str, tuple[int, Value]]]:
+        """Nothing is ever moved, so the plain dict underneath has the same order, and is far quicker to list."""
+        return zip(list(dict.keys(self.entries)), list(dict.values(self.entries)), strict=True)
+
     def restore(self, entries: Iterable[tuple[str, tuple[int, Value]]]) -> None:
         for key, (put_ms, value) in entries:
             self.put(key, put_ms, value)

@@ -49,3 +49,14 @@ def test_the_random_events_reach_every_kind_of_decision():
     assert seen >= {("placement.verdict", outcome) for outcome in ("placed", "waiting", "rejected", "revoked")}
     assert seen >= {("preemption.ended", outcome) for outcome in ("completed", "cancelled", "stalled")}
     assert seen >= {("placeholder.released", None), ("preemption.declined", None), ("queue.verdict", "rejected")}
+
+
+@pytest.mark.parametrize("seed", SEEDS[:10])
+def test_a_snapshot_is_of_its_moment_however_late_it_is_encoded(seed):
+    cluster, pairs = Cluster(checked=False), []
+    for count, _ in enumerate(stream(seed, cluster)):
+        if count % 20 == 19:
+            pairs.append((list(cluster.engine.snapshot()), cluster.engine.snapshot()))
+    assert len({b"".join(at_once) for at_once, _ in pairs}) > 1
+    for at_once, late in pairs:
+        assert list(late) == at_once
