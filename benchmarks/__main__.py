@@ -72,10 +72,11 @@ class Bench:
     def _peer(self, ours: Timing) -> Row:
         name = "burst on YuniKorn's core"
         try:
-            seconds, multiples = measure_peer(self._file, self._folder, self._nodes, self._runs)
+            times, multiples = measure_peer(self._file, self._folder, self._nodes, len(ours.multiples))
         except PeerUnavailableError as error:
             return Row(name, remark=f"not run: {error}")
-        remark = f"ours is {median(multiples) / ours.multiple:.1f} times as fast"
+        seconds = median(times)
+        remark = f"{seconds / ours.ours_s:.1f} x our time; fastest runs {min(times):.2f} s and {ours.fastest_s:.2f} s"
         return Row(name, f"{seconds:.2f}", "", _spread(multiples), "", f"{ours.events / seconds:,.0f}", remark=remark)
 
 

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 from pathlib import Path
-from statistics import median
 
 from benchmarks.timing import baseline_seconds
 
@@ -15,8 +14,8 @@ class PeerUnavailableError(Exception):
     pass
 
 
-def measure_peer(burst: Path, folder: Path, nodes: int, runs: int) -> tuple[float, list[float]]:
-    """The median seconds from its first node to its last placement, and each run's multiple of the baseline."""
+def measure_peer(burst: Path, folder: Path, nodes: int, runs: int) -> tuple[list[float], list[float]]:
+    """Each run's seconds from its first node to its last placement, and their multiples of the baseline."""
     if shutil.which("go") is None:
         raise PeerUnavailableError("Go is not installed")
     program = folder / "peer"
@@ -31,4 +30,4 @@ def measure_peer(burst: Path, folder: Path, nodes: int, runs: int) -> tuple[floa
             raise PeerUnavailableError(f"it placed {result['placed']} of {2 * nodes}")
         times.append(result["seconds_from_first_node"])
         multiples.append(times[-1] / baseline_s)
-    return median(times), multiples
+    return times, multiples

@@ -18,6 +18,8 @@ class Timing(NamedTuple):
     events: int
     baseline_s: float
     ours_s: float
+    fastest_s: float
+    """The fastest run less the fastest start-up, which a noisy machine disturbs least."""
     multiples: list[float]
     """Ours over the baseline, for each run."""
     peak_mib: float
@@ -54,12 +56,12 @@ def measure(file: Path, folder: Path, runs: int) -> Timing:
     """Each run takes its own baseline and start-up time, so that a slow spell of the machine hits all three."""
     empty, output = folder / "empty.jsonl", folder / "decisions.jsonl"
     empty.touch()
-    baselines, ours, peaks, digests = [], [], [], set()
+    start_ups, baselines, totals, peaks, digests = [], [], [], [], set()
     for _ in range(runs):
-        start_up_s, _ = replay(empty, output)
+        start_ups.append(replay(empty, output)[0])
         baselines.append(baseline_seconds(file))
         seconds, peak_mib = replay(file, output)
-        ours.append(seconds - start_up_s)
+        totals.append(seconds)
         peaks.append(peak_mib)
         with output.open("rb") as decisions:
             digests.add(hashlib.file_digest(decisions, "sha256").hexdigest()[:8])
@@ -67,5 +69,7 @@ def measure(file: Path, folder: Path, runs: int) -> Timing:
         raise SystemExit(f"two replays of {file} gave different decisions")
     with file.open("rb") as lines:
         events = sum(1 for _ in lines)
+    ours = [total - start_up for total, start_up in zip(totals, start_ups, strict=True)]
+    fastest_s = min(totals) - min(start_ups)
     multiples = [seconds / baseline for seconds, baseline in zip(ours, baselines, strict=True)]
-    return Timing(events, median(baselines), median(ours), multiples, max(peaks), digests.pop())
+    return Timing(events, median(baselines), median(ours), fastest_s, multiples, max(peaks), digests.pop())

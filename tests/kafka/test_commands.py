@@ -30,10 +30,15 @@ def lines(objects):
     return "".join(f"{json.dumps(fields)}\n" for fields in objects).encode()
 
 
-@pytest.mark.skipif(not (SHARED / "data/openb").is_dir(), reason="needs Alibaba's trace in ../shared/data")
-def test_the_production_trace_gives_the_decisions_of_its_replay(site):
-    workloads = [sys.executable, SHARED / "tools/workloads.py", "openb", "--scale", "0.2"]
-    trace = subprocess.run(workloads, capture_output=True, check=True).stdout
+# No Kafka test may be skipped in CI, so Alibaba's trace is a case only where it can be had.
+TRACES = {"reclaim": ["-m", "benchmarks.workloads", "reclaim", "--scale", "0.02"]}
+if (SHARED / "data/openb").is_dir():
+    TRACES["openb"] = [SHARED / "tools/workloads.py", "openb", "--scale", "0.2"]
+
+
+@pytest.mark.parametrize("name", TRACES)
+def test_a_trace_gives_the_decisions_of_its_replay(site, name):
+    trace = subprocess.check_output([sys.executable, *TRACES[name]], cwd=Path(__file__).parents[2])
     site.command("publish", "-", input=trace)
     site.run_until_idle()
     assert site.command("record", "--what", "decisions").stdout == site.command("replay", "-", input=trace).stdout
