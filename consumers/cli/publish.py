@@ -6,7 +6,7 @@ import typer
 
 from consumers.cli.bus_errors import bus_errors
 from consumers.cli.connection_flags import Partitions, with_connection
-from consumers.cli.replay_flags import checked_cluster
+from consumers.cli.replay_flags import Cluster, checked_cluster
 from consumers.cli.terminal import DONE_WITH_FAULTS, fail, say
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _FAULTS_SHOWN = 3
 def publish(
     connection: "Connection",
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Events, objects or configs; - is stdin.")],
-    cluster: Annotated[str, typer.Option(metavar="NAME", help="The cluster of events that name none.")] = "default",
+    cluster: Cluster = "default",
     partitions: Partitions = None,
 ) -> None:
     """Send the events in files to their topics, each with the time that replay would give it."""

@@ -99,8 +99,10 @@ class _Output:
             sys.stdout.buffer.flush()
 
     def summary(self, cluster_count: int) -> Iterator[str]:
+        from consumers.answers.phrases import counted
+
         clusters = f" in {cluster_count:,} clusters" if cluster_count > 1 else ""
-        yield f"{_counted(self._event_count, 'event')}{clusters}, {_counted(self._counts.total(), 'decision')}"
+        yield f"{counted(self._event_count, 'event')}{clusters}, {counted(self._counts.total(), 'decision')}"
         by_type: dict[str, list[str]] = {}
         for (type_, outcome), count in sorted(self._counts.items()):
             by_type.setdefault(type_, []).append(f"{count:,} {outcome or ''}".rstrip())
@@ -113,16 +115,12 @@ class _Output:
             yield f"and {self.fault_count - len(self._faults):,} more on standard output"
 
     def _note_fault(self, decision: "Decision") -> None:
+        from consumers.answers.phrases import place
+
         self.fault_count += 1
         if len(self._faults) == _FAULTS_SHOWN:
             return
         if decision.type == "config.verdict":
             self._faults.append(f"config {decision.version} refused: {'; '.join(decision.errors or ())[:300]}")
         elif decision.type == "dead_letter":
-            source = decision.source
-            place = f"{source.file}:{source.line}" if source.file else f"{source.topic} offset {source.offset}"
-            self._faults.append(f"{place}: {decision.message[:300]}")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+            self._faults.append(f"{place(decision.source)}: {decision.message[:300]}")

@@ -14,6 +14,7 @@ from pipeline.placement.fit import Fit
 from pipeline.placement.gang_search import GangSearch
 from pipeline.placement.limits import first_excess
 from pipeline.preemption.candidates import Candidates
+from pipeline.preemption.demands import why_no_plan
 from pipeline.preemption.law import Law
 from pipeline.preemption.life_cycle import is_enabled
 from pipeline.preemption.planner import plan
@@ -129,8 +130,7 @@ def _nearest(world: World, fit: Fit) -> NearestNode:
     eligible, size = fit.eligible, fit.allocation.size
     # Nobody preempts on a node that it would borrow.
     in_partition = eligible.in_partition & (eligible.own | ~eligible.usable) if fit.future else eligible.in_partition
-    fixed = (eligible.schedulable, in_partition, eligible.tolerated, eligible.selected)
-    checks = [*zip(("unschedulable", "partition", "taint", "node_affinity"), fixed, strict=True), *fit.surveyed]
+    checks = [*eligible._replace(in_partition=in_partition).checks(), *fit.surveyed]
     masks = [(cause, np.broadcast_to(mask, eligible.usable.shape)) for cause, mask in checks]
 
     def failures(node: Node) -> list[str]:
@@ -178,20 +178,14 @@ def _outlook(world: World, members: list[Allocation], claim: Claim | None) -> Ou
     if cause := next((cause for cause, holds in bans.items() if holds), None):
         return Outlook(outcome="declined", reason="not_allowed", cause=cause)
     law = Law(world, members)
-    found = None if law.is_hopeless else plan(world, law, members)
-    if found and found.victims is not None:
+    found = plan(world, law, members)
+    if found.victims is not None:
         due = _due(world, claims.timer_of(claim.subject)) if claim else None
         victims = [victim.id for victim in found.victims]
         return Outlook(outcome="possible" if victims else "unneeded", victims=victims or None, due=due, shadow=shadow)
-    if unowed := [side for side in law.sides if side.unowed and not law.required]:
-        side = min(unowed, key=lambda side: side.unowed != "no_guarantee")
-        return Outlook(
-            outcome="declined", reason=side.unowed, usage=side.overuse if side.unowed == "over_guarantee" else None
-        )
-    reason = "search_budget" if found and found.cut_short else "no_victims"
-    count = found.candidates if found else 0
+    reason, _, usage, count = why_no_plan(law, found)
     at_best = _nearest_without_victims(world, law, members[0]) if count and len(members) == 1 else None
-    return Outlook(outcome="declined", reason=reason, candidates=count, at_best=at_best)
+    return Outlook(outcome="declined", reason=reason, usage=usage, candidates=count, at_best=at_best)
 
 
 def _nearest_without_victims(world: World, law: Law, request: Allocation) -> NearestNode:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pipeline.facts.pods import resource_version
 from schemas.events import (
     AllocationPlaced,
     AllocationReleased,
@@ -100,13 +101,13 @@ def as_config(event: Event) -> ConfigChanged | None:
         return None
     if event.type == "DELETED" or not source.is_scheduler_config:
         return None
-    data, version = source.data or {}, source.metadata.resource_version or ""
+    data = source.data or {}
     return ConfigChanged.model_construct(
         type="config.changed",
         cluster=event.cluster,
         time=event.time,
         format="yunikorn",
         content=data.get(QUEUES_KEY, ""),
-        version=(int(version) or None) if version.isascii() and version.isdigit() and len(version) < 19 else None,
+        version=resource_version(source.metadata) or None,
         settings={key.removeprefix(SETTINGS_PREFIX): value for key, value in data.items() if key != QUEUES_KEY},
     )

@@ -1,5 +1,6 @@
 """What a request asks of a node. Pods and allocation events both become an `Ask`; equal asks fit the same nodes."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from pipeline.constraints.selectors import PodIdentity, PodMatch, Selector
@@ -72,3 +73,9 @@ class Ask(NamedTuple):
     partition: str | None = None
     node_rules: NodeRules = NodeRules()
     pod: PodRules | None = None
+
+
+@lru_cache(maxsize=4096)
+def ask_of(resources: Resources, tags: tuple[str, ...] | None, constraint: str | None, partition: str | None) -> Ask:
+    size = tuple(pair for pair in resources if pair[1])
+    return Ask(size, tuple(sorted(set(tags or ()))), constraint or None, partition)

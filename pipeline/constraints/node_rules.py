@@ -21,6 +21,15 @@ class Eligible(NamedTuple):
     borrowable: tuple[tuple[str, Mask], ...]
     """The usable nodes of each partition that it may borrow."""
 
+    def checks(self) -> tuple[tuple[str, Mask], ...]:
+        """By the names and in the order of `blocked`."""
+        return (
+            ("unschedulable", self.schedulable),
+            ("partition", self.in_partition),
+            ("taint", self.tolerated),
+            ("node_affinity", self.selected),
+        )
+
 
 def eligible_nodes(facets: Facets, rules: NodeRules, partition: str | None) -> Eligible:
     """A partition of None stands for any."""

@@ -1,8 +1,6 @@
 """Requests, reservations, bindings and releases. They may repeat, and may come in any order."""
 
-from functools import lru_cache
-
-from pipeline.constraints.ask import Ask
+from pipeline.constraints.ask import ask_of
 from pipeline.facts import apps
 from pipeline.facts.lifetime import begin, change_app, join_own_gang, put_on, register, release_for_good, unreserve
 from pipeline.placement.holds import revoke
@@ -20,7 +18,6 @@ from schemas.events import (
     AppFinished,
     RequestFields,
 )
-from schemas.quantities import Resources
 
 _AVOIDED_TIMEOUTS = 10
 
@@ -98,14 +95,8 @@ def _is_live(world: World, name: str) -> bool:
     return name not in world.released.entries
 
 
-@lru_cache(maxsize=4096)
-def _ask(resources: Resources, tags: tuple[str, ...] | None, constraint: str | None, partition: str | None) -> Ask:
-    size = tuple(pair for pair in resources if pair[1])
-    return Ask(size, tuple(sorted(set(tags or ()))), constraint or None, partition)
-
-
 def _create(world: World, event: RequestFields) -> Allocation:
-    ask = _ask(event.resources or (), event.tags, event.constraint, event.partition)
+    ask = ask_of(event.resources or (), event.tags, event.constraint, event.partition)
     allocation = register(world, event.id, apps.named_in(world, event.app, event), ask)
     _set_policy(world, allocation, event)
     return allocation
@@ -124,7 +115,7 @@ def _adopt_request(world: World, allocation: Allocation, event: AllocationReques
     allocation.requested = True
     with world.ledger.amending([allocation]):
         tags, constraint = event.tags or allocation.ask.tags, event.constraint or allocation.ask.constraint
-        allocation.ask = _ask(allocation.ask.resources, tags, constraint, event.partition)
+        allocation.ask = ask_of(allocation.ask.resources, tags, constraint, event.partition)
         _set_policy(world, allocation, event)
         if not allocation.app.ours:
             change_app(world, allocation, apps.named_in(world, event.app, event))

@@ -145,14 +145,8 @@ class Fit:
         left = self.world.nodes.facets.live if among is None else among
         count = int(np.count_nonzero(left))
         counts: dict[str, int] = {}
-        fixed: tuple[tuple[str, Mask], ...] = (
-            ("unschedulable", eligible.schedulable),
-            ("partition", eligible.in_partition),
-            ("taint", eligible.tolerated),
-            ("node_affinity", eligible.selected),
-        )
-        if among is None and np.count_nonzero(eligible.usable) == count:
-            fixed = ()
+        all_usable = among is None and np.count_nonzero(eligible.usable) == count
+        fixed = () if all_usable else eligible.checks()
         for cause, mask in (*fixed, *self.surveyed):
             left = left & mask
             if (remaining := int(np.count_nonzero(left))) < count:

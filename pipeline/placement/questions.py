@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.constraints.ask import Ask, NodeRules
+from pipeline.constraints.ask import NodeRules, ask_of
 from pipeline.constraints.node_rules import eligible_nodes
 from pipeline.placement.fit import Fit
 from pipeline.queues.model import Submission
@@ -18,9 +18,8 @@ def answer(world: World, question: PlacementAsked) -> None:
     app = App(question.app, True, 0, Submission("nobody", (), None, None, None))
     if known is not None:
         app.tags, app.constraints = known.tags, known.constraints
-    size = tuple(pair for pair in question.resources or () if pair[1])
-    ask = Ask(size, tuple(sorted(set(question.tags or ()))), question.constraint or None, question.partition)
-    subject = Allocation(question.id, app, ask, size, 0, 0)
+    ask = ask_of(question.resources or (), question.tags, question.constraint, question.partition)
+    subject = Allocation(question.id, app, ask, ask.resources, 0, 0)
     itself = world.allocations.get(question.id)
     subject.beneficiary_of = itself.beneficiary_of if itself else None
     held = [(itself, itself.node)] if itself and itself.node and itself.app is known else []

@@ -17,7 +17,7 @@ from pipeline.state.world import World
 from schemas.decisions import PreemptionDeclined, Usage
 
 
-class _Refusal(NamedTuple):
+class Refusal(NamedTuple):
     reason: str | None
     """None if the request needs no eviction."""
     until: str
@@ -32,7 +32,7 @@ def plan_due_claims(world: World) -> None:
         agenda.push(claim, members[0], max(member.priority for member in members))
     world.due_claims.clear()
     # Until a decision changes the future state, a request fares like the last of its shape and app.
-    refusals: dict[Hashable, _Refusal] = {}
+    refusals: dict[Hashable, Refusal] = {}
     while (due := agenda.pop()) is not None:
         if world.settings.preemption == "shadow" and due.decisions:
             claims.put_to_sleep(world, due, claims.UNTIL_CONFIG)
@@ -52,20 +52,20 @@ def _shape(claim: Claim) -> Hashable:
     return claim
 
 
-def _plan_claim(world: World, claim: Claim) -> _Refusal | None:
+def _plan_claim(world: World, claim: Claim) -> Refusal | None:
     """Opens a preemption, or says why not."""
     requests = claims.members_of(claim)
     with world.ledger.trying([pair for pair in at_their_nodes(requests) if not pair[0].leaving], -1, True):
         if requests[0].leaving or _fits_the_future(world, requests):
-            return _Refusal(None, claims.UNTIL_ANY_CHANGE)
+            return Refusal(None, claims.UNTIL_ANY_CHANGE)
         if claim.barred or not is_enabled(world) or not all(request.may_preempt for request in requests):
-            return _Refusal("not_allowed", claims.UNTIL_CONFIG)
+            return Refusal("not_allowed", claims.UNTIL_CONFIG)
         law = Law(world, requests)
-        outcome = Outcome([], None, False, 0) if law.is_hopeless else plan(world, law, requests)
+        outcome = plan(world, law, requests)
     if outcome.victims is None:
-        return _explain(law, outcome)
+        return why_no_plan(law, outcome)
     if not outcome.victims:
-        return _Refusal(None, claims.UNTIL_ANY_CHANGE)
+        return Refusal(None, claims.UNTIL_ANY_CHANGE)
     by_priority = all(map(law.by_priority_alone, outcome.victims))
     reason = "required_node" if law.required else "priority" if by_priority else "guarantee"
     open_preemption(world, law, reason, claim, outcome)
@@ -85,19 +85,19 @@ def _fits_the_future(world: World, requests: list[Allocation]) -> bool:
     return bool(GangSearch(world, requests, future=True).run(limited=True))
 
 
-def _explain(law: Law, outcome: Outcome) -> _Refusal:
+def why_no_plan(law: Law, outcome: Outcome) -> Refusal:
     unowed = [side for side in law.sides if side.unowed and not law.required]
     if not unowed:
         reason = "search_budget" if outcome.cut_short else "no_victims"
-        return _Refusal(reason, claims.UNTIL_ANY_CHANGE, candidates=outcome.candidates)
+        return Refusal(reason, claims.UNTIL_ANY_CHANGE, candidates=outcome.candidates)
     side = min(unowed, key=lambda side: side.unowed != "no_guarantee")
     until = side.leaf.lineage[-2:][0].path if side.guaranteed else claims.UNTIL_GUARANTEES_CHANGE
     if law.by_priority or side.owed or len(law.sides) > 1:
         until = claims.UNTIL_ANY_CHANGE
-    return _Refusal(side.unowed, until, side.overuse if side.unowed == "over_guarantee" else None)
+    return Refusal(side.unowed, until, side.overuse if side.unowed == "over_guarantee" else None)
 
 
-def _refuse(world: World, claim: Claim, refusal: _Refusal) -> None:
+def _refuse(world: World, claim: Claim, refusal: Refusal) -> None:
     reason, until, usage, candidates = refusal
     requests = claims.members_of(claim)
     if reason is not None and not claim.declined:

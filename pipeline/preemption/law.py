@@ -95,7 +95,7 @@ class Law:
 
     def leaf_of(self, victim: Allocation) -> Account:
         assert victim.node is not None
-        return self.world.accounts.of(victim.app, self.world.tree.pool(victim.node.info.partition))[0]
+        return self.world.accounts.on(victim.app, victim.node)[0]
 
     def guards(self, victim: Allocation) -> list[Guard]:
         terms = self.terms(self.leaf_of(victim))

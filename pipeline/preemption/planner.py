@@ -32,8 +32,7 @@ class Outcome(NamedTuple):
 
 def plan(world: World, law: Law, requests: list[Allocation], short: Short | None = None) -> Outcome:
     """A reserved request must have been lifted from the future state. `short` stands in for a quota's requests."""
-    candidates = Candidates(world, law)
-    if not candidates:
+    if law.is_hopeless or not (candidates := Candidates(world, law)):
         return Outcome([], None, False, 0)
     small = len(world.nodes.by_name) <= EXACT_NODES and len(requests) <= EXACT_MEMBERS
     exact = small and len(candidates) <= _EXACT_CANDIDATES

@@ -105,7 +105,7 @@ class VictimSearch:
     def _likeness(self, victim: Allocation) -> Hashable:
         """Equal for victims whose going changes the state alike."""
         assert victim.node is not None
-        accounts = victim.app.accounts[self.world.tree.pool(victim.node.info.partition)]
+        accounts = self.world.accounts.on(victim.app, victim.node)
         return victim if victim.gang else (victim.node, victim.size, accounts, *self.world.ledger.marks_of(victim))
 
     def first_broken(self) -> Position | None:

@@ -1,4 +1,4 @@
-"""Copies the state at once, as tuples of immutable values, and encodes the copy a slice at a time."""
+"""Takes the state as of one moment, as tuples of immutable values, and encodes it a slice at a time."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice, repeat

@@ -47,7 +47,7 @@ class VictimTable:
         self._accounts = accounts
 
     def catch_up(self) -> None:
-        columns, by_slot, pool = self.columns, self.by_slot, self._accounts.tree.pool
+        columns, by_slot = self.columns, self.by_slot
         stale = [allocation.slot for allocation in self.changed if allocation.slot >= 0]
         self.changed_rows.update(columns.fixed["row"][stale].tolist())
         columns.give_back(stale)
@@ -59,7 +59,7 @@ class VictimTable:
             assert one.node is not None
             slot = one.slot = columns.take()
             by_slot[slot] = one
-            leaf = self._accounts.of(one.app, pool(one.node.info.partition))[0]
+            leaf = self._accounts.on(one.app, one.node)[0]
             slots.append(slot)
             rows.append((leaf.number, one.node.row, one.app.number, one.priority, one.order, victim_kind(one)))
             by_size.setdefault(one.size, []).append(slot)
